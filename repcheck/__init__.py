@@ -1,0 +1,30 @@
+"""Verify, calibrate and check representational similarity scores."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Names load on first use, so that `import repcheck` does not import torch.
+_SUBMODULES = ("geometry", "io", "metrics", "testing", "verification")
+_HOMES = {
+    "similarity": "calibration",
+    "calibrate": "calibration",
+    "calibrate_layers": "calibration",
+    "prepare_layers": "calibration",
+    "Calibration": "results.calibration",
+    "LayerCalibration": "results.calibration",
+}
+__all__ = [*_HOMES, *_SUBMODULES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

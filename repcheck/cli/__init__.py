@@ -1,0 +1,25 @@
+"""The `repcheck` command: parsing and printing only.
+
+Commands import the library inside their bodies, so that `--help` answers at once.
+"""
+
+import sys
+
+import typer
+
+app = typer.Typer(
+    help="Verify, calibrate and check representational similarity scores.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    """Exit with 0 when all is as expected, 1 when a check failed and 2 on bad input."""
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        print(f"repcheck: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""What is drawn: data generators and simulators. Nothing here sees a prediction."""

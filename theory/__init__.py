@@ -1,0 +1,1 @@
+"""What is claimed: each statement with its prediction and its statistical test."""
