@@ -1,0 +1,1 @@
+"""Activation files, text files and pretrained models."""
