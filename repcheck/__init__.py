@@ -12,6 +12,8 @@ _HOMES = {
     "calibrate": "calibration",
     "calibrate_layers": "calibration",
     "prepare_layers": "calibration",
+    "extract": "io.extraction",
+    "collect_layers": "io.hooks",
     "Calibration": "results.calibration",
     "LayerCalibration": "results.calibration",
 }

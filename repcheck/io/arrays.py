@@ -1,7 +1,6 @@
 """Named arrays from the files that numpy and torch write. No file's code is ever run."""
 
 import pickle
-import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from os import PathLike
@@ -12,17 +11,18 @@ import numpy as np
 import safetensors.torch
 import torch
 
+from repcheck.io.paths import require_existing
 
-def read_arrays(path: str | PathLike[str]) -> dict[str, np.ndarray]:
+
+def read_arrays(path: str | PathLike[str], bare_name: str | None = None) -> dict[str, np.ndarray]:
     """Every array in a .npz, .npy, .safetensors, .pt or .pth file, by name, in stored order.
 
-    A bare array is named after its file. Nested dictionaries and lists give dotted names.
-    bfloat16 and 8-bit floats, which numpy lacks, become float32.
+    A bare array is named `bare_name`, or else after its file. Nested dictionaries and lists give
+    dotted names. bfloat16 and 8-bit floats, which numpy lacks, become float32.
     """
     path = Path(path)
     suffix = path.suffix.lower()
-    if not path.exists():
-        raise ValueError(f"{path} does not exist")
+    require_existing(path)
     if suffix not in _READERS or path.is_dir():
         raise ValueError(f"{path} is not an array file: expected {', '.join(ARRAY_SUFFIXES)}")
     try:
@@ -33,13 +33,15 @@ def read_arrays(path: str | PathLike[str]) -> dict[str, np.ndarray]:
         raise ValueError(f"{path} {_explain(error, suffix)}") from error
     if not arrays:
         raise ValueError(f"{path} holds no arrays")
-    return {name or path.stem: array for name, array in arrays.items()}
+    bare_name = path.stem if bare_name is None else bare_name
+    return {name or bare_name: array for name, array in arrays.items()}
 
 
-def natural_key(name: str) -> tuple[list[str | int], str]:
-    """A sort key that puts layer_2 before layer_10."""
-    parts = re.split(r"(\d+)", name.casefold())
-    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+def to_numpy(tensor: torch.Tensor) -> np.ndarray:
+    """The tensor's values, with the float types that numpy lacks widened to float32."""
+    tensor = tensor.detach().to_dense().cpu()
+    lacking = tensor.is_floating_point() and tensor.itemsize < 4 and tensor.dtype != torch.half
+    return (tensor.float() if lacking else tensor).numpy()
 
 
 def _read_numpy(path: Path) -> Any:
@@ -68,9 +70,7 @@ def _flatten(content: Any, name: str) -> Iterator[tuple[str, np.ndarray]]:
     if isinstance(content, np.ndarray):
         yield name, content
     elif isinstance(content, torch.Tensor):
-        tensor = content.detach().to_dense()
-        lacking = tensor.is_floating_point() and tensor.itemsize < 4 and tensor.dtype != torch.half
-        yield name, (tensor.float() if lacking else tensor).cpu().numpy()
+        yield name, to_numpy(content)
     elif isinstance(content, Mapping | list | tuple):
         for key, value in content.items() if isinstance(content, Mapping) else enumerate(content):
             yield from _flatten(value, f"{name}.{key}" if name else str(key))

@@ -1,5 +1,6 @@
 """Hugging Face models, loaded without running any code that comes with them."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -76,7 +77,7 @@ def _loading(name: ModelName, part: str) -> Iterator[Any]:
     logging = transformers.logging
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
-    if Path(name).is_dir():
+    if not sys.stderr.isatty():
         logging.disable_progress_bar()
     try:
         yield transformers
@@ -94,6 +95,10 @@ def _explain(error: Exception) -> str:
         return "it needs its own code, which repcheck never runs"
     if "weights_only" in message:
         return "its weights are damaged, or hold Python objects that could run code"
+    if "backend tokenizer" in message:
+        return "it has no tokenizer files, or they need the sentencepiece or tiktoken package"
+    if "preprocessor_config.json" in message:
+        return "it has no preprocessor_config.json, so it does not read images"
     if "Repo id must" in message:
         return "there is no such folder, and it is not a Hugging Face name"
     return message.partition("\n")[0] or type(error).__name__

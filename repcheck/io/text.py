@@ -1,11 +1,15 @@
 """Text files with one record a line."""
 
+import unicodedata
 from os import PathLike
 from pathlib import Path
+
+from repcheck.io.paths import require_existing
 
 
 def read_lines(path: str | PathLike[str]) -> dict[int, str]:
     """The lines of a UTF-8 file that are not blank, stripped, by line number from 1."""
+    require_existing(Path(path))
     try:
         text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
@@ -19,3 +23,9 @@ def read_lines(path: str | PathLike[str]) -> dict[int, str]:
     if not lines:
         raise ValueError(f"{path} is empty")
     return lines
+
+
+def read_groups(path: str | PathLike[str]) -> list[str]:
+    """One group label for each line that is not blank."""
+    # Systems differ in whether an accent is a character of its own.
+    return [unicodedata.normalize("NFC", label) for label in read_lines(path).values()]

@@ -1,0 +1,32 @@
+"""Finding the files that a user names."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+
+def require_existing(path: Path) -> None:
+    if not path.exists():
+        raise ValueError(f"{path} does not exist")
+
+
+def natural_key(name: str) -> tuple[list[str | int], str]:
+    """A sort key that puts layer_2 before layer_10."""
+    parts = re.split(r"(\d+)", name.casefold())
+    return [int(part) if index % 2 else part for index, part in enumerate(parts)], name
+
+
+def list_files(folder: Path, suffixes: Collection[str], *, nested: bool = False) -> list[Path]:
+    """The folder's files with these suffixes in any letter case, in natural order.
+
+    Hidden files, such as the `._name` companions that macOS writes, are left out.
+    """
+    files = []
+    for path in sorted(folder.iterdir(), key=lambda path: natural_key(path.name)):
+        if path.name.startswith("."):
+            continue
+        if path.is_dir():
+            files += list_files(path, suffixes, nested=True) if nested else []
+        elif path.suffix.lower() in suffixes:
+            files.append(path)
+    return files
