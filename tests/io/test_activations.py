@@ -1,0 +1,125 @@
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_array_equal
+
+from repcheck.io import Activations, Provenance, read_activations
+
+STACK = np.random.default_rng(0).normal(size=(11, 6, 4)).astype(np.float32)
+LAYERS = {f"layer_{index}": layer for index, layer in enumerate(STACK)}
+ORIGIN = Provenance("modèle", "mean", "f" * 64, max_length=8, truncated=2)
+
+
+def assert_is_the_stack(activations):
+    assert list(activations.layers) == list(LAYERS)
+    assert_array_equal(list(activations.layers.values()), STACK)
+
+
+def test_a_saved_file_keeps_its_order_and_is_plain_npz(tmp_path):
+    layers = {"stem": STACK[0], "file": STACK[1], "block/1": STACK[2]}
+    path = tmp_path / "new folder" / "A.NPZ"
+    Activations(layers, ORIGIN).save(path)
+    found = read_activations(path)
+    assert (list(found.layers), found.provenance) == (list(layers), ORIGIN)
+    with np.load(path) as plain:
+        assert plain.files == list(layers)
+        assert_array_equal(plain["file"], STACK[1])
+
+
+def test_one_saved_feature_map_is_not_a_stack(tmp_path):
+    Activations({"conv": STACK}).save(tmp_path / "a.npz")
+    assert read_activations(tmp_path / "a.npz").layers["conv"].shape == (11, 24)
+
+
+def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail(*_args, **_options):
+        raise OSError("disk full")
+
+    path = tmp_path / "a.npz"
+    path.write_bytes(b"old")
+    monkeypatch.setattr(np, "save", fail)
+    with pytest.raises(OSError, match="disk full"):
+        Activations(LAYERS).save(path)
+    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
+
+
+def test_no_cut_through_the_header_loses_the_fingerprint_silently(tmp_path):
+    path = tmp_path / "a.npz"
+    Activations({"x": STACK[0]}, ORIGIN).save(path)
+    content = path.read_bytes()
+    for cut in range(1, 300):
+        path.write_bytes(content[:-cut])
+        with pytest.raises(ValueError, match=r"a\.npz is truncated"):
+            read_activations(path)
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    path = tmp_path / "a.npz"
+    Activations(LAYERS).save(path)
+    path.write_bytes(path.read_bytes().replace(b'"format_version": 1', b'"format_version": 2'))
+    with pytest.raises(ValueError, match="format version 2"):
+        read_activations(path)
+
+
+def test_natural_order_beside_entries_that_are_not_layers(tmp_path):
+    extras = {"attention_mask": np.ones((6, 9)), "input_ids": np.eye(6, dtype=int), "loss": 0.5}
+    extras |= {"texts": np.array(list("abcdef")), "y": np.arange(6)}
+    np.savez(tmp_path / "a.npz", **dict(sorted(LAYERS.items())), **extras)
+    found = read_activations(tmp_path / "a.npz")
+    assert_is_the_stack(found)
+    assert found.ignored == tuple(extras)
+
+
+def test_a_folder_of_mixed_formats(tmp_path):
+    for name, layer in list(LAYERS.items())[1:]:
+        np.save(tmp_path / name, layer)
+    torch.save(torch.tensor(STACK[0]), tmp_path / "layer_0.PT")
+    (tmp_path / "._layer_1.npy").write_bytes(b"resource fork")
+    assert_is_the_stack(read_activations(tmp_path))
+    np.save(tmp_path / "layer_0", STACK[0])
+    with pytest.raises(ValueError, match="two files for the layer 'layer_0'"):
+        read_activations(tmp_path)
+
+
+def test_a_folder_must_hold_one_set_of_inputs(tmp_path):
+    Activations(LAYERS, ORIGIN).save(tmp_path / "a.npz")
+    Activations(LAYERS, Provenance("m", "mean", "0" * 64)).save(tmp_path / "b.npz")
+    with pytest.raises(ValueError, match=r"b\.npz was made from other inputs"):
+        read_activations(tmp_path)
+
+
+@pytest.mark.parametrize("layer_axis", [None, 0])
+def test_the_feature_files_of_huh_et_al(tmp_path, layer_axis):
+    content = {
+        "feats": torch.tensor(STACK).movedim(0, 1),
+        "num_params": 1000,
+        "mask": torch.ones(6, 20),
+        "loss": torch.tensor(2.5),
+    }
+    torch.save(content, tmp_path / "a.pt")
+    assert_is_the_stack(read_activations(tmp_path / "a.pt", layer_axis))
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_a_bare_stack_needs_its_axis(tmp_path, axis):
+    path = tmp_path / "feats.npy"
+    np.save(path, np.moveaxis(STACK, 0, axis))
+    assert_is_the_stack(read_activations(path, axis))
+    with pytest.raises(ValueError, match=r"feats\.npy.*--layer-axis"):
+        read_activations(path)
+    with pytest.raises(ValueError, match="no axis 3"):
+        read_activations(path, 3)
+
+
+@pytest.mark.parametrize(
+    ("arrays", "message"),
+    [
+        ({"a": STACK[0], "b": STACK[1, :5]}, "layer 'b' has 5 rows, but 'a' has 6"),
+        ({"a": STACK[0], "b": STACK[1] * np.nan}, "layer 'b' holds NaN"),
+        ({"texts": np.array(["a"])}, "there are no layers"),
+    ],
+)
+def test_bad_layers_name_their_file(tmp_path, arrays, message):
+    np.savez(tmp_path / "a.npz", **arrays)
+    with pytest.raises(ValueError, match=rf"a\.npz: {message}"):
+        read_activations(tmp_path / "a.npz")

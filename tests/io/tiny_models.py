@@ -1,0 +1,34 @@
+"""Randomly initialised models that are small enough to build in a test."""
+
+import torch
+import transformers
+from tokenizers import Tokenizer, models, pre_tokenizers, processors
+
+WORDS = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", *"abcdefgh"]
+TEXTS = ["a b c", "h", "b a d e f g", "c c a", "g h", "a b c", "d e f g h a b c d e f g h a"]
+SIZES = {"hidden_size": 8, "num_hidden_layers": 2, "num_attention_heads": 2}
+ENCODER = {**SIZES, "intermediate_size": 16}
+
+
+def save_model(folder, config, auto_class=transformers.AutoModel):
+    with torch.random.fork_rng():
+        torch.manual_seed(0)
+        model = auto_class.from_config(config).eval()
+    model.save_pretrained(folder)
+    return model
+
+
+def save_tokenizer(folder, class_token=True, **options):
+    backend = Tokenizer(models.WordLevel({word: i for i, word in enumerate(WORDS)}, "[UNK]"))
+    backend.pre_tokenizer = pre_tokenizers.Whitespace()
+    if class_token:
+        backend.post_processor = processors.BertProcessing(("[SEP]", 3), ("[CLS]", 2))
+        options |= {"cls_token": "[CLS]", "sep_token": "[SEP]", "pad_token": "[PAD]"}
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, **options)
+    tokenizer.save_pretrained(folder)
+    return tokenizer
+
+
+def save_bert(folder):
+    config = transformers.BertConfig(vocab_size=len(WORDS), max_position_embeddings=12, **ENCODER)
+    return save_model(folder, config), save_tokenizer(folder)
