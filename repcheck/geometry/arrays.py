@@ -25,7 +25,9 @@ def as_float64(*, axes: int = 2, **arrays: Array) -> list[Tensor]:
         if not all(bound.isfinite() for bound in torch.aminmax(tensor.detach())):
             raise ValueError(f"{name} holds NaN or infinite values")
         tensors.append(tensor)
-    widths = {name: tensor.shape[-1] for name, tensor in zip(arrays, tensors, strict=True)}
+    widths = {
+        name: tensor.shape[-1] for name, tensor in zip(arrays, tensors, strict=True) if tensor.ndim
+    }
     if len(set(widths.values())) > 1:
         listed = ", ".join(f"{name} has {width}" for name, width in widths.items())
         raise ValueError(f"the last axes must have one length, but {listed}")

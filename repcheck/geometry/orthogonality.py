@@ -36,7 +36,7 @@ class ConceptCosines:
     """Noise-corrected cosines between C concepts, estimated from N word pairs."""
 
     cosines: Tensor
-    """(…, C, C)."""
+    """(…, C, C). Noise can carry an estimate past ±1; clipping it would bias the mean."""
     standard_errors: Tensor
     """(…, C, C)."""
     length_errors: Tensor
@@ -191,19 +191,19 @@ def _cosines(products: Tensor, pairs: _Pairs) -> ConceptCosines:
     if left_means.isnan().any():
         raise ValueError("two concepts have too few word pairs without a word in common")
     scale = (squared[..., :, None] * squared[..., None, :]).sqrt()
-    left_out = left_means / (left_squared * squared[..., None, :]).sqrt()
+    other_squared = torch.where(pairs.member > 0, left_squared, squared[..., None, :])
+    left_out = left_means / (left_squared * other_squared).sqrt()
 
     one_sided = pairs.member.T @ pairs.deviations(left_out).square()
     jackknife = one_sided + one_sided.mT
     # Each side's jackknife counts the product of the two concepts' noises, so it is in twice.
     variance = jackknife - _noise_product_variance(products, means, pairs) / scale.square()
     length_variance = pairs.member.T @ pairs.deviations(left_squared).square()
-    off_diagonal = 1 - torch.eye(len(pairs.sizes), dtype=scale.dtype, device=scale.device)
     return ConceptCosines(
-        cosines=(means / scale).clamp(-1, 1),
-        standard_errors=torch.maximum(variance, jackknife / 2).sqrt() * off_diagonal,
+        cosines=means / scale,
+        standard_errors=torch.maximum(variance, jackknife / 2).sqrt(),
         length_errors=length_variance.squeeze(-1).sqrt() / squared,
-        left_out=left_out.clamp(-1, 1),
+        left_out=left_out,
     )
 
 

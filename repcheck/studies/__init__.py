@@ -1,0 +1,1 @@
+"""Whole studies of real models: what the commands run, as library functions."""
