@@ -14,6 +14,8 @@ _HOMES = {
     "prepare_layers": "calibration",
     "extract": "io.extraction",
     "collect_layers": "io.hooks",
+    "concept_geometry": "studies.geometry",
+    "ConceptGeometry": "results.geometry",
     "Calibration": "results.calibration",
     "LayerCalibration": "results.calibration",
 }
