@@ -39,7 +39,7 @@ def read_concepts(folder: str | PathLike[str]) -> dict[str, list[tuple[str, str]
 
 
 def read_word_pairs(path: str | PathLike[str]) -> list[tuple[str, str]]:
-    """Two words a line, between them a tab, a comma, a semicolon or spaces. `#` starts a comment."""
+    """Two words a line, split by a tab, comma, semicolon or spaces. A `#` line is a remark."""
     pairs = []
     for number, line in read_lines(path).items():
         if line.startswith("#"):

@@ -126,7 +126,7 @@ def _read_tokens(path: Path) -> tuple[dict[str, int], int]:
         tokens = json.loads("\n".join(lines.values()))
     except json.JSONDecodeError as error:
         raise ValueError(f"{path} is truncated or not JSON: {error.msg}") from error
-    rows = list(tokens.values()) if isinstance(tokens, dict) else [None]
+    rows: list[Any] = list(tokens.values()) if isinstance(tokens, dict) else [None]
     if not all(isinstance(row, int) for row in rows) or sorted(rows) != list(range(len(rows))):
         raise ValueError(f"{path} must map each token to its row: 0, 1, 2 and so on")
     return tokens, len(tokens)

@@ -54,7 +54,7 @@ def concept_geometry(
     `model`, `vocabulary` and `key` are those of `repcheck.io.unembedding.load_unembedding`.
     `concepts` is a folder of word-pair files, or maps each name to its pairs. The Euclidean cosine
     of the two concepts in `move` (default: the first two) is taken to each of `targets` by a
-    reparameterisation that keeps the outputs. See `repcheck.geometry.cosine_drop` for the statistic.
+    reparameterisation that keeps the outputs. The statistic is `repcheck.geometry.cosine_drop`.
     """
     if isinstance(concepts, str | PathLike):
         concepts = read_concepts(concepts)

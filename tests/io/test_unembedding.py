@@ -47,12 +47,12 @@ def test_a_vocabulary_file_names_the_rows(tmp_path, name, text, rows):
 
 def test_a_key_chooses_the_matrix_and_words_default_to_row_numbers(tmp_path):
     np.savez(tmp_path / "m.npz", head=MATRIX, other=-MATRIX)
-    with pytest.raises(ValueError, match="several matrices.*head, other"):
+    with pytest.raises(ValueError, match=r"several matrices.*head, other"):
         load_unembedding(tmp_path / "m.npz")
     found = load_unembedding(tmp_path / "m.npz", key="other")
     assert_array_equal(found.matrix, -MATRIX)
     assert found.row_of("3") == 3
-    with pytest.raises(ValueError, match="'cat' is not a row number.*--vocabulary"):
+    with pytest.raises(ValueError, match=r"'cat' is not a row number.*--vocabulary"):
         found.row_of("cat")
 
 

@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from scipy.spatial.distance import pdist
+
+import repcheck as rc
+from repcheck.io.concepts import read_concepts
+from tests.studies.planted_vocabulary import CONCEPTS, PAIRS, save_planted
+
+
+@pytest.fixture
+def planted(tmp_path):
+    return save_planted(tmp_path)
+
+
+@pytest.fixture
+def concepts(planted, tmp_path):
+    return read_concepts(tmp_path / "concepts")
+
+
+@pytest.fixture
+def study(concepts, tmp_path):
+    def run(chosen=concepts, **options):
+        matrix, words = tmp_path / "matrix.npy", tmp_path / "words.txt"
+        return rc.concept_geometry(matrix, chosen, vocabulary=words, **options)
+
+    return run
+
+
+def test_the_planted_drop_is_found(planted, study, tmp_path, device):
+    matrix, directions = planted
+    whiten = np.linalg.cholesky(np.linalg.inv(np.cov(matrix.T)))
+    euclidean, causal = (
+        np.abs(1 - pdist(d, "cosine")).mean() for d in (directions, directions @ whiten)
+    )
+    result = study(tmp_path / "concepts", device=device)
+    assert result.names == CONCEPTS
+    assert result.euclidean.mean_abs == pytest.approx(euclidean, abs=0.02)
+    assert result.pairs_interval[0] < euclidean - causal < result.pairs_interval[1]
+    assert result.pairs_interval[1] - result.pairs_interval[0] < 0.15
+    assert result.condition_number == pytest.approx(np.linalg.cond(np.cov(matrix.T)))
+
+
+def test_the_euclidean_cosine_goes_anywhere_and_nothing_else_moves(study):
+    result = study(move=("tense", "gender"), targets=[-0.99, 0.3])
+    start, *steps = result.reparameterizations
+    assert start.euclidean_cosine == pytest.approx(result.euclidean.uncorrected_cosines[2][0])
+    assert_allclose([step.euclidean_cosine for step in steps], [-0.99, 0.3])
+    assert_allclose([s.causal_cosine for s in steps], result.causal.uncorrected_cosines[2][0])
+    assert all(0 < step.log_probability_change < 1e-9 for step in steps)
+
+
+def test_unusable_pairs_and_concepts_are_reported_and_change_nothing(concepts, study):
+    extra = [("w0", "unknown"), ("w4", "w4"), ("w0", "w1"), ("w3", "w2")]
+    both_ways = [("w0", "w1"), ("w3", "w2"), ("w4", "w5"), ("w7", "w6")]
+    messy = {"gender": concepts["gender"] + extra, "tiny": [("x", "y")], "mixed": both_ways}
+    result = study({**concepts, **messy})
+    by_name = {concept.name: concept for concept in result.concepts}
+    assert [pair.reason for pair in by_name["gender"].dropped] == [
+        "not a single token: unknown",
+        "both words are the same token",
+        *["repeats an earlier pair"] * 2,
+    ]
+    assert "fewer than 3" in by_name["tiny"].left_out
+    assert "no direction" in by_name["mixed"].left_out
+    assert (result.names, result.pairs_used, result.drop) == (CONCEPTS, 3 * PAIRS, study().drop)
+
+
+def test_a_concept_whose_pairs_barely_agree_gets_a_warning(concepts, study):
+    flipped = [pair[::-1] for pair in concepts["tense"][:3]] + concepts["tense"][3:]
+    assert "tense" not in "".join(study().warnings)
+    assert "pairs of tense barely agree" in study({**concepts, "tense": flipped}).warnings[0]
+
+
+def test_two_concepts_have_no_interval_over_concepts_and_survive_json(concepts, study):
+    result = study({"a": [*concepts["gender"], ("x", "y")], "b": concepts["tense"]})
+    assert result.concepts_interval is None
+    stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert rc.ConceptGeometry.from_dict(stored) == result
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"move": ("gender", "mood")}, "two different concepts"),
+        ({"move": ("gender", "gender")}, "two different concepts"),
+        ({"targets": [1.0]}, "strictly between"),
+        ({"confidence": 95}, "between 0 and 1"),
+        ({"chosen": {"a": []}}, "at least 2 concepts"),
+        ({"chosen": {"a": [], "b": [("x", "y")]}}, "fewer than 2 concepts are usable"),
+    ],
+)
+def test_bad_options_name_their_cause(study, options, message):
+    with pytest.raises(ValueError, match=message):
+        study(**options)
+
+
+def test_a_matrix_of_low_rank_is_refused(planted, study, tmp_path):
+    np.save(tmp_path / "matrix.npy", planted[0] - planted[0].mean(axis=1, keepdims=True))
+    with pytest.raises(ValueError, match="do not span all 8 dimensions"):
+        study()
