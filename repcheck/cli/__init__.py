@@ -7,6 +7,9 @@ import sys
 
 import typer
 
+from repcheck.cli.claims import list_claims
+from repcheck.cli.verify import verify
+
 app = typer.Typer(
     help="Verify, calibrate and check representational similarity scores.",
     no_args_is_help=True,
@@ -14,6 +17,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command()(verify)
+app.command("list")(list_claims)
 
 
 def main() -> None:

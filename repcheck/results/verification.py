@@ -1,0 +1,164 @@
+"""What a run of the theory suite found: all that its report is drawn from."""
+
+import shlex
+from dataclasses import dataclass, field
+from typing import Literal
+
+from repcheck.plots.panels import PanelData
+
+FORMAT_VERSION = 1
+
+Verdict = Literal["supported", "refuted", "inconclusive"]
+Relation = Literal["equals", "at_most", "at_least"]
+Role = Literal["main", "second", "control", "illustration"]
+
+SIGNS: dict[Relation, str] = {"equals": "=", "at_most": "≤", "at_least": "≥"}
+
+
+def format_number(value: float | None) -> str:
+    return "–" if value is None else f"{value + 0.0:.4g}"
+
+
+@dataclass(frozen=True)
+class RivalResult:
+    """A wrong formula. `value` is what it predicts, or for a law or identity how far off it is."""
+
+    name: str
+    value: float
+    excluded: bool
+
+
+@dataclass(frozen=True)
+class CheckResult:
+    """One check. An end of `interval` is None where the replicates set no limit."""
+
+    label: str
+    role: Role
+    evidence: str
+    simulator: str
+    verdict: Verdict | None
+    expected: Verdict | None
+    estimate: float | None = None
+    interval: tuple[float | None, float | None] = (None, None)
+    relation: Relation | None = None
+    prediction: float | None = None
+    tolerance: float = 0.0
+    resolution: float | None = None
+    replicates: int = 0
+    error_rate: float = 0.0
+    rivals: list[RivalResult] = field(default_factory=list)
+    error: str | None = None
+
+    @property
+    def problem(self) -> str | None:
+        """Why this check fails its claim, whatever the other checks say."""
+        if self.error:
+            return self.error
+        if self.role != "main" and self.verdict != self.expected:
+            return f"{self.verdict}, expected {self.expected}"
+        kept = [rival.name for rival in self.rivals if not rival.excluded]
+        if kept and self.verdict == "supported":
+            return "the data do not exclude the rival " + " or ".join(kept)
+        return None
+
+    @property
+    def interval_text(self) -> str:
+        low, high = self.interval
+        if low is None and high is None:
+            return "no interval"
+        return "exact" if low == high else f"{format_number(low)} to {format_number(high)}"
+
+    @property
+    def prediction_text(self) -> str:
+        if self.relation is None:
+            return "–"
+        slack = f" ± {format_number(self.tolerance)}" if self.tolerance else ""
+        return f"{SIGNS[self.relation]} {format_number(self.prediction)}{slack}"
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        estimate = format_number(self.estimate)
+        return estimate if low == high else f"{estimate} ({self.interval_text})"
+
+
+@dataclass(frozen=True)
+class FindingResult:
+    text: str
+    instead: str
+
+
+@dataclass(frozen=True)
+class ClaimResult:
+    """One claim. `seconds` is the processor time of its simulations, over all workers."""
+
+    id: str
+    title: str
+    topic: str
+    core: bool
+    statement: str
+    source: str
+    hypotheses: str
+    method: str
+    verdict: Verdict
+    expected: Verdict
+    checks: list[CheckResult] = field(default_factory=list)
+    findings: list[FindingResult] = field(default_factory=list)
+    figure: list[PanelData] = field(default_factory=list)
+    error: str | None = None
+    seconds: float = 0.0
+
+    @property
+    def problems(self) -> list[str]:
+        """Why the claim does not pass, each with the numbers behind it."""
+        problems = [self.error] if self.error else []
+        for check in self.checks:
+            problem = check.problem
+            decides = check.role == "main" and check.verdict == self.verdict != self.expected
+            if problem is None and decides:
+                problem = f"{check.verdict}, expected {self.expected}"
+            if problem is None:
+                continue
+            if not check.error:
+                problem += (
+                    f": estimate {format_number(check.estimate)}, interval {check.interval_text},"
+                    f" prediction {check.prediction_text}, {check.replicates:,} replicates"
+                )
+            problems.append(f"{check.role} check '{check.label}': {problem}")
+        return problems
+
+    @property
+    def passed(self) -> bool:
+        return self.verdict == self.expected and not self.problems
+
+    @property
+    def replicates(self) -> int:
+        """The most that any one check used."""
+        return max((check.replicates for check in self.checks), default=0)
+
+
+@dataclass(frozen=True)
+class Verification:
+    """A run. `only` holds the patterns that selected its claims, if it left any out."""
+
+    seed: int
+    profile: str
+    device: str
+    versions: dict[str, str]
+    started: str
+    seconds: float
+    error_budget: float
+    suite: str | None
+    only: list[str]
+    claims: list[ClaimResult]
+
+    @property
+    def passed(self) -> bool:
+        return all(claim.passed for claim in self.claims)
+
+    def command(self, *only: str) -> str:
+        """The command that repeats this run, or the claims named."""
+        words = ["repcheck", "verify", *(["--suite", self.suite] if self.suite else [])]
+        for pattern in only or self.only:
+            words += ["--only", pattern]
+        words += ["--profile", self.profile, "--seed", str(self.seed), "--device", self.device]
+        return shlex.join(words)

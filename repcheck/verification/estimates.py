@@ -1,0 +1,133 @@
+"""Checks of one number: a rate, a mean, a variance, or a ratio of two means."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+
+import numpy as np
+
+from repcheck.results.verification import CheckResult, RivalResult
+from repcheck.verification import intervals
+from repcheck.verification.checks import FIRST_LOOK, Check, Reader, scalars
+from repcheck.verification.intervals import Interval
+from repcheck.verification.simulators import Draws
+
+Bounds = tuple[float, float]
+
+
+@dataclass(eq=False)
+class Estimate(Check):
+    """The resolution defaults to nine tenths of the distance to the nearest rival."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.relation is None:
+            return
+        if not all(math.isfinite(value) for value in (self.prediction, *self.rivals.values())):
+            raise ValueError("the prediction and its rivals must be finite numbers")
+        gaps = [abs(float(rival - self.prediction)) for rival in self.rivals.values()]
+        gap = min(gaps, default=math.inf)
+        if self.resolution is None and self.relation == "equals":
+            if not gaps:
+                raise ValueError("an equality needs a resolution, or rivals to take one from")
+            self.resolution = 0.9 * (gap - 2 * self.tolerance)
+        if gap <= 2 * self.tolerance:
+            raise ValueError("a rival cannot be told from the prediction: choose another point")
+        if self.resolution is not None and self.resolution >= gap:
+            raise ValueError(f"the resolution must be finer than the nearest rival, {gap:.4g} away")
+
+    def interval(self, read: Reader, error_rate: float) -> Interval:
+        raise NotImplementedError
+
+    def assess(self, read: Reader, error_rate: float) -> CheckResult:
+        interval, relation = self.interval(read, error_rate), self.relation
+        if relation is None:
+            return self._result(interval, None, None, [])
+        rivals = [
+            RivalResult(name, float(value), self._judge(interval, value, relation) == "refuted")
+            for name, value in self.rivals.items()
+        ]
+        return self._result(interval, float(self.prediction), relation, rivals)
+
+
+@dataclass(eq=False)
+class Rate(Estimate):
+    """The probability of an event, such as `draws["p"] <= 0.05`."""
+
+    evidence = "rate (Clopper–Pearson)"
+
+    def interval(self, read: Reader, error_rate: float) -> Interval:
+        events = scalars(read, self.draws)
+        if ((events != 0) & (events != 1)).any():
+            raise ValueError("a rate needs draws that are true or false")
+        return intervals.clopper_pearson(int(events.sum()), len(events), error_rate)
+
+    def needed(self, error_rate: float) -> int:
+        if self.resolution is None:
+            return FIRST_LOOK
+        rate, count = max(0.0, min(self.prediction, 1 - self.prediction)), FIRST_LOOK
+        while count < 2**40:
+            unlucky = min(count / 2, rate * count + 2 * math.sqrt(rate * count))
+            if intervals.clopper_pearson(round(unlucky), count, error_rate).width < self.resolution:
+                break
+            count += count // 20
+        return count
+
+
+def _mean(values: np.ndarray, bounds: Bounds | None, error_rate: float) -> Interval:
+    if bounds is None:
+        return intervals.student(values, error_rate)
+    return intervals.empirical_bernstein(values, bounds, error_rate)
+
+
+@dataclass(eq=False)
+class Mean(Estimate):
+    """An expectation. With `bounds` on the draws the interval is exact, else asymptotic."""
+
+    _: KW_ONLY
+    bounds: Bounds | None = None
+
+    quantity = "mean"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.bounds is not None and not 0 < self.bounds[1] - self.bounds[0] < math.inf:
+            raise ValueError(f"bounds must be finite and increasing, not {self.bounds}")
+
+    @property
+    def evidence(self) -> str:  # type: ignore[override]
+        method = "Student, asymptotic" if self.bounds is None else "empirical Bernstein"
+        return f"{self.quantity} ({method})"
+
+    def interval(self, read: Reader, error_rate: float) -> Interval:
+        return _mean(scalars(read, self.draws), self.bounds, error_rate)
+
+
+@dataclass(eq=False)
+class Variance(Mean):
+    """A variance. Where the mean is known, `Mean((draws - mean) ** 2)` needs fewer replicates."""
+
+    quantity = "variance"
+
+    def interval(self, read: Reader, error_rate: float) -> Interval:
+        values = scalars(read, self.draws)
+        if self.bounds is not None:
+            return intervals.bounded_variance(values, self.bounds, error_rate)
+        squares = np.square(values - values.mean()) * len(values) / (len(values) - 1)
+        return intervals.student(squares, error_rate)
+
+
+@dataclass(eq=False)
+class Ratio(Mean):
+    """The mean of `draws` over that of `denominator`, from one simulation or two."""
+
+    denominator: Draws
+
+    quantity = "ratio of means"
+
+    @property
+    def sources(self) -> list[Draws]:
+        return [self.draws, self.denominator]
+
+    def interval(self, read: Reader, error_rate: float) -> Interval:
+        means = [_mean(scalars(read, draws), self.bounds, error_rate / 2) for draws in self.sources]
+        return intervals.ratio(*means)

@@ -1,0 +1,152 @@
+"""What a claim yields to say how it is drawn. Each part turns into plain data after the run."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from repcheck.plots.panels import PanelData, SeriesData
+from repcheck.results.verification import CheckResult
+from repcheck.verification.checks import Check, Reader, scalars
+from repcheck.verification.simulators import Draws
+
+# A finished check's result, and a reader of the replicates that it used.
+Lookup = Callable[[Check], tuple[CheckResult, Reader]]
+
+
+def rounded(values: Iterable[Any]) -> list[Any]:
+    """Five digits are more than a figure shows, and keep the results file small."""
+    return [None if v is None or not np.isfinite(v) else float(f"{v:.5g}") for v in values]
+
+
+@dataclass(eq=False)
+class Points:
+    """The estimates and intervals of `checks` at `x`, each divided by its entry of `per`."""
+
+    label: str
+    x: Sequence[Any]
+    checks: Sequence[Check]
+    _: KW_ONLY
+    per: Sequence[float] | float = 1.0
+
+    def __post_init__(self) -> None:
+        if len(self.x) != len(self.checks):
+            raise ValueError(
+                f"'{self.label}' has {len(self.x)} x values, {len(self.checks)} checks"
+            )
+
+    def resolve(self, lookup: Lookup, x: list[float]) -> SeriesData:
+        results = [lookup(check)[0] for check in self.checks]
+        table = np.array([(result.estimate, *result.interval) for result in results], dtype=float)
+        y, low, high = (rounded(column / np.asarray(self.per)) for column in table.T)
+        return SeriesData(self.label, "points", x, y, low, high)
+
+
+@dataclass(eq=False)
+class Curve:
+    """Computed values `y` at `x`: the theory, a bound, or a rival. One number is a level line."""
+
+    label: str
+    x: Sequence[Any] | np.ndarray
+    y: Sequence[float] | np.ndarray | float
+    _: KW_ONLY
+    kind: Literal["theory", "bound", "rival"] = "theory"
+
+    checks = ()
+
+    def __post_init__(self) -> None:
+        if self.kind not in ("theory", "bound", "rival"):
+            raise ValueError(f"a curve's kind is theory, bound or rival, not {self.kind!r}")
+        if np.ndim(self.y) and np.size(self.y) != len(self.x):
+            raise ValueError(f"'{self.label}' has {len(self.x)} x values and {np.size(self.y)} y")
+
+    def resolve(self, lookup: Lookup, x: list[float]) -> SeriesData:
+        return SeriesData(self.label, self.kind, x, rounded(np.broadcast_to(self.y, len(x))))
+
+
+class _Sample(Check):
+    """Asks for a simulation's first replicates, and has no row in the report."""
+
+    evidence = "sample"
+
+    def assess(self, read: Reader, error_rate: float) -> CheckResult:
+        return self.undecided()
+
+
+class Scatter:
+    """Single replicates: `y` against `x`, which is draws of the same simulation or one number."""
+
+    x = ()
+
+    def __init__(self, label: str, x: Draws | float, y: Draws, *, replicates: int = 64) -> None:
+        self.label = label
+        self.across = y.map(lambda y, x: np.broadcast_to(x, y.shape), x)
+        self.checks = [_Sample(y, replicates=replicates)]
+
+    def resolve(self, lookup: Lookup, x: list[float]) -> SeriesData:
+        _, read = lookup(self.checks[0])
+        across, up = (rounded(scalars(read, d)) for d in (self.across, self.checks[0].draws))
+        return SeriesData(self.label, "scatter", across, up)
+
+
+class Panel:
+    """Series on one pair of axes, labelled `x` and `y`. Strings as x values are categories."""
+
+    def __init__(
+        self,
+        *series: Points | Curve | Scatter,
+        x: str,
+        y: str,
+        title: str = "",
+        log_x: bool = False,
+        log_y: bool = False,
+    ) -> None:
+        self.series = series
+        self.checks = [check for one in series for check in one.checks]
+        names = [value for one in series for value in one.x if isinstance(value, str)]
+        self.axes = PanelData(
+            "lines",
+            title,
+            x,
+            y,
+            x_scale="log" if log_x else "linear",
+            y_scale="log" if log_y else "linear",
+            x_ticks=list(dict.fromkeys(names)),
+        )
+
+    def resolve(self, lookup: Lookup) -> list[PanelData]:
+        ticks = self.axes.x_ticks
+        series = [
+            one.resolve(lookup, rounded(ticks.index(v) if ticks else v for v in one.x))
+            for one in self.series
+        ]
+        return [replace(self.axes, series=series)]
+
+
+class HeatMap:
+    """The estimates of `cells[row][column]`, the first row at the bottom."""
+
+    def __init__(
+        self,
+        cells: Sequence[Sequence[Check]],
+        *,
+        columns: Sequence[Any],
+        rows: Sequence[Any],
+        x: str,
+        y: str,
+        title: str,
+    ) -> None:
+        if len(cells) != len(rows) or any(len(row) != len(columns) for row in cells):
+            raise ValueError(f"'{title}' needs {len(rows)} rows of {len(columns)} checks")
+        self.cells = cells
+        self.checks = [check for row in cells for check in row]
+        x_ticks, y_ticks = (
+            [f"{tick:g}" if isinstance(tick, float) else str(tick) for tick in ticks]
+            for ticks in (columns, rows)
+        )
+        self.axes = PanelData("heat", title, x, y, x_ticks=x_ticks, y_ticks=y_ticks)
+
+    def resolve(self, lookup: Lookup) -> list[PanelData]:
+        cells = [rounded(lookup(check)[0].estimate for check in row) for row in self.cells]
+        return [replace(self.axes, cells=cells)]

@@ -1,0 +1,182 @@
+"""Simulators, and `Draws`: the values that one will return, before any is drawn."""
+
+import inspect
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import update_wrapper
+from typing import Any, overload
+
+import numpy as np
+import torch
+
+from repcheck.verification.streams import Stream
+
+Outputs = dict[str, np.ndarray]
+_UNNAMED = "value"
+# Shards are sized by the simulator and the kind of device alone, never by workers or free memory.
+_SHARD_ELEMENTS = {"cpu": 2**20, "cuda": 2**25}
+_DEFAULT_SIZE = 1024
+_MAX_SHARD = 2**17
+
+
+class Simulator:
+    """A function `(count, stream, **parameters)`; called with parameters, it gives `Draws`."""
+
+    def __init__(self, function: Callable[..., Any], size: Callable[..., float] | float) -> None:
+        self.function = function
+        self.size = size
+        update_wrapper(self, function)
+
+    def __call__(self, **parameters: Any) -> "Draws":
+        signature = inspect.signature(self.function)
+        signature.bind(None, None, **parameters)  # a wrong name fails here, not in a worker
+        defaults = {
+            n: p.default for n, p in signature.parameters.items() if p.default is not p.empty
+        }
+        size = self.size(**(defaults | parameters)) if callable(self.size) else self.size
+        return Draws(Simulation(self.function, parameters, size), _only_output)
+
+
+@overload
+def simulator(function: Callable[..., Any], /) -> Simulator: ...
+@overload
+def simulator(*, size: Callable[..., float] | float) -> Callable[..., Simulator]: ...
+def simulator(function: Any = None, /, *, size: Any = _DEFAULT_SIZE) -> Any:
+    """Mark `function(count, stream, *, ...)` as drawing `count` independent replicates.
+
+    It returns a tensor or array with one row per replicate, or a dict of them. `size` is about
+    how many numbers one replicate holds at once, or a function of the parameters that gives it.
+    """
+    if function is None:
+        return lambda function: Simulator(function, size)
+    return Simulator(function, size)
+
+
+@dataclass(frozen=True, eq=False)
+class Simulation:
+    """A simulator at one parameter point. All checks that hold it share its replicates."""
+
+    function: Callable[..., Any]
+    parameters: dict[str, Any]
+    size: float
+
+    @property
+    def point(self) -> str:
+        return ", ".join(f"{name}={_describe(value)}" for name, value in self.parameters.items())
+
+    def __str__(self) -> str:
+        return f"{self.function.__name__}({self.point})"
+
+    def shard_size(self, device: torch.device) -> int:
+        elements = _SHARD_ELEMENTS.get(device.type, _SHARD_ELEMENTS["cpu"])
+        return int(min(max(elements // max(self.size, 1), 1), _MAX_SHARD))
+
+    def draw(self, count: int, stream: Stream) -> Outputs:
+        returned = self.function(count, stream, **self.parameters)
+        named = returned if isinstance(returned, Mapping) else {_UNNAMED: returned}
+        return {str(name): _replicates(values, name, count) for name, values in named.items()}
+
+
+def _describe(value: Any) -> str:
+    """Text for a parameter that is the same in every process: no memory addresses."""
+    if isinstance(value, float):
+        return f"{value:g}"
+    if isinstance(value, (np.ndarray, torch.Tensor)):
+        return f"array{tuple(value.shape)}"
+    if isinstance(value, (list, tuple)):
+        return f"({', '.join(map(_describe, value))})"
+    text = str(getattr(value, "spec", None) or getattr(value, "__name__", value))
+    return type(value).__name__ if " at 0x" in text else text
+
+
+def _replicates(values: Any, name: str, count: int) -> np.ndarray:
+    if isinstance(values, torch.Tensor):
+        values = values.detach().cpu().numpy()
+    values = np.array(values)
+    if values.dtype.kind not in "biuf":
+        raise ValueError(f"the simulator's '{name}' does not hold real numbers")
+    if values.shape[:1] != (count,):
+        raise ValueError(f"the simulator's '{name}' has shape {values.shape}, not ({count}, …)")
+    if not np.isfinite(values).all():
+        raise ValueError(f"the simulator's '{name}' holds NaN or infinity")
+    return values
+
+
+def _only_output(outputs: Outputs) -> np.ndarray:
+    if len(outputs) > 1:
+        raise ValueError(f"choose one of the simulator's outputs: {', '.join(outputs)}")
+    return next(iter(outputs.values()))
+
+
+def _named_output(outputs: Outputs, name: str) -> np.ndarray:
+    if name not in outputs:
+        raise ValueError(f"the simulator has no output '{name}', only {', '.join(outputs)}")
+    return outputs[name]
+
+
+def _operation(function: Callable[[Any, Any], Any], swap: bool = False) -> Callable[..., "Draws"]:
+    if swap:
+        return lambda self, other: self.map(lambda right, left: function(left, right), other)
+    return lambda self, other: self.map(function, other)
+
+
+@dataclass(frozen=True, eq=False)
+class Draws:
+    """One value, or array, per replicate of a simulation.
+
+    `draws["name"]` picks a named output, and `draws[i]` an entry of each replicate's array.
+    Arithmetic, comparisons and `map` give new draws on the same replicates.
+    """
+
+    simulation: Simulation
+    select: Callable[[Outputs], np.ndarray]
+    name: str = ""
+    __array_ufunc__ = None  # so that numpy scalars leave `scalar * draws` to this class
+
+    def __getitem__(self, key: str | int | tuple[int, ...]) -> "Draws":
+        if isinstance(key, str):
+            return Draws(self.simulation, lambda outputs: _named_output(outputs, key), key)
+        index = key if isinstance(key, tuple) else (key,)
+        picked = self.map(lambda values: values[:, *index])
+        return replace(picked, name=f"{self.name}{list(index)}")
+
+    def map(self, function: Callable[..., Any], *others: Any) -> "Draws":
+        """`function(values, *others)` on numpy arrays, which must treat each replicate alone.
+
+        Any of `others` that are draws of the same simulation are passed as their values.
+        """
+        if any(isinstance(o, Draws) and o.simulation is not self.simulation for o in others):
+            raise ValueError("only draws from one call of a simulator can be combined")
+
+        def select(outputs: Outputs) -> np.ndarray:
+            values = [o.values(outputs) if isinstance(o, Draws) else o for o in (self, *others)]
+            return np.asarray(function(*values))
+
+        return replace(self, select=select)
+
+    def values(self, outputs: Outputs) -> np.ndarray:
+        return self.select(outputs).astype(np.float64, copy=False)
+
+    def equals(self, other: Any) -> "Draws":
+        return self.map(operator.eq, other)
+
+    def __abs__(self) -> "Draws":
+        return self.map(np.abs)
+
+    def __neg__(self) -> "Draws":
+        return self.map(np.negative)
+
+    def __bool__(self) -> bool:
+        raise TypeError("draws have no values yet: combine conditions with & and |")
+
+    __iter__ = None  # indexing never ends, so iterating would not either
+    __add__, __radd__ = _operation(operator.add), _operation(operator.add, swap=True)
+    __sub__, __rsub__ = _operation(operator.sub), _operation(operator.sub, swap=True)
+    __mul__, __rmul__ = _operation(operator.mul), _operation(operator.mul, swap=True)
+    __truediv__ = _operation(operator.truediv)
+    __rtruediv__ = _operation(operator.truediv, swap=True)
+    __pow__ = _operation(operator.pow)
+    __lt__, __le__ = _operation(operator.lt), _operation(operator.le)
+    __gt__, __ge__ = _operation(operator.gt), _operation(operator.ge)
+    __and__, __or__ = _operation(np.logical_and), _operation(np.logical_or)

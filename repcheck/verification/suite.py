@@ -1,0 +1,108 @@
+"""Finding the claims of a suite."""
+
+import sys
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from difflib import get_close_matches
+from fnmatch import fnmatchcase
+from importlib import import_module
+from pathlib import Path
+
+import repcheck
+from repcheck.verification.claims import Claim
+from repcheck.verification.sources import Sources, files_under
+
+_PARTS = ("theory", "simulations")
+_NOT_CLAIMS = ("_*", "test_*", "tests", "conftest", "setup")
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`name` is its folder, or None if built in. `broken` says why each file did not load."""
+
+    name: str | None
+    sources: Sources
+    files: list[Path]
+    claims: list[Claim]
+    broken: dict[str, str]
+
+    def select(self, patterns: Sequence[str] = ()) -> list[Claim]:
+        """The claims whose ids match a pattern. A broken file stops all but a named selection."""
+        ids = [claim.id for claim in self.claims]
+        unmatched = [p for p in patterns if not any(fnmatchcase(id, p) for id in ids)]
+        if self.broken and (unmatched or not patterns):
+            raise ValueError("; ".join(f"cannot load {f}: {why}" for f, why in self.broken.items()))
+        if unmatched:
+            near = get_close_matches(unmatched[0], ids, n=1)
+            hint = f"did you mean {near[0]}?" if near else "`repcheck list` shows the ids"
+            raise ValueError(f"no claim matches {unmatched[0]!r}: {hint}")
+        return [
+            claim
+            for claim in self.claims
+            if not patterns or any(fnmatchcase(claim.id, pattern) for pattern in patterns)
+        ]
+
+
+def load_suite(folder: str | Path | None = None) -> Suite:
+    """Import the claims in `folder`, or its `theory/` if it has one; by default the built-in."""
+    if folder is None:
+        package = Path(repcheck.__file__).parent
+        home = root = package / "_suite" if (package / "_suite").is_dir() else package.parent
+        files = [path for part in _PARTS for path in files_under(root / part)]
+    else:
+        home = root = Path(folder).resolve()
+        if not home.is_dir():
+            raise ValueError(f"the suite {folder} is not a folder")
+        files = files_under(home)
+        if (home / "__init__.py").exists():
+            root = home.parent
+            if home.name == "theory":
+                files += files_under(root / "simulations")
+    # A checkout of this project is a suite too, and holds the library itself.
+    files = [path for path in files if path.relative_to(root).parts[0] != "repcheck"]
+    sources = Sources(root, [path for path in files if path.suffix == ".py"])
+    if clashes := sources.top_level & sys.stdlib_module_names:
+        raise ValueError(f"rename {min(clashes)} in {home}: it hides a module of Python's own")
+    claims, broken = _import_claims(
+        sources, home / "theory" if (home / "theory").is_dir() else home
+    )
+    if not claims and not broken:
+        raise ValueError(f"{home} holds no claims: none of its .py files uses @claim")
+    return Suite(None if folder is None else str(folder), sources, files, claims, broken)
+
+
+def _import_claims(sources: Sources, folder: Path) -> tuple[list[Claim], dict[str, str]]:
+    claims: dict[str, Claim] = {}
+    broken = {}
+    with sources.importable():
+        for name, path in sources.paths.items():
+            if not path.is_relative_to(folder):
+                continue
+            parts = path.relative_to(folder).with_suffix("").parts
+            if any(fnmatchcase(part, skip) for part in parts for skip in _NOT_CLAIMS):
+                continue
+            try:
+                for claim in vars(import_module(name)).values():
+                    if not isinstance(claim, Claim):
+                        continue
+                    topic = parts[0].replace("_", " ") if len(parts) > 1 else ""
+                    first = claims.setdefault(claim.id, replace(claim, topic=topic))
+                    if first.build is not claim.build:
+                        raise ValueError(f"{first.build.__module__} already has the id {claim.id}")
+            except (Exception, SystemExit) as error:
+                broken[path.relative_to(sources.root).as_posix()] = describe(error, sources.root)
+    return sorted(claims.values(), key=lambda claim: (claim.topic, not claim.core)), broken
+
+
+def describe(error: BaseException, root: Path) -> str:
+    """One line for an error in a suite's code, with the last place in the suite that it passed."""
+    text = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    library = Path(__file__).parent
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path = Path(frame.filename)
+        if path.is_relative_to(root) and path.parent != library:
+            relative = path.relative_to(root)
+            if not relative.parts[0].startswith(".") and "site-packages" not in relative.parts:
+                return f"{text} ({relative.as_posix()}, line {frame.lineno})"
+    return text
