@@ -1,0 +1,24 @@
+"""Calibrating scores against their permutation null."""
+
+from .api import calibrate, calibrate_layers, prepare_layers, similarity
+from .batch import (
+    calibrate_batch,
+    calibrate_layers_batch,
+    prepare_batch,
+    score_batch,
+    score_grid_batch,
+)
+from .preparation import PreparedLayers
+
+__all__ = [
+    "PreparedLayers",
+    "calibrate",
+    "calibrate_batch",
+    "calibrate_layers",
+    "calibrate_layers_batch",
+    "prepare_batch",
+    "prepare_layers",
+    "score_batch",
+    "score_grid_batch",
+    "similarity",
+]

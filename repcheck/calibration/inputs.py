@@ -1,0 +1,122 @@
+"""What users pass as activations, turned into matrices."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def on_host(data: Any) -> Any:
+    return data.detach().cpu().numpy() if isinstance(data, Tensor) else data
+
+
+@dataclass(frozen=True)
+class Source:
+    """One layer as it was given. Its values are not read until `load`."""
+
+    name: str
+    label: str  # How messages refer to it.
+    array: np.ndarray | Tensor
+    given: Any
+
+    @classmethod
+    def of(cls, data: Any, label: str, name: str = "") -> "Source":
+        array = _numeric(data, label)
+        if not array.ndim or 0 in array.shape:
+            raise ValueError(
+                f"{label} has shape {tuple(array.shape)}, so it holds no rows of values"
+            )
+        return cls(name, label, array, data)
+
+    @property
+    def rows(self) -> int:
+        return self.array.shape[0]
+
+    @property
+    def width(self) -> int:
+        return int(np.prod(self.array.shape[1:]))
+
+    @property
+    def dtype(self) -> torch.dtype:
+        """Float32 holds the narrow floats exactly, and float64 the integers and booleans."""
+        kind = self.array.dtype
+        floating = kind.is_floating_point if isinstance(kind, torch.dtype) else kind.kind == "f"
+        return torch.float32 if floating and kind.itemsize <= 4 else torch.float64
+
+    def load(self, device: torch.device) -> Tensor:
+        """A contiguous (n, d) tensor, which may share the input's memory."""
+        array = self.array
+        if isinstance(array, np.ndarray):
+            wanted = np.float32 if self.dtype == torch.float32 else np.float64
+            array = torch.from_numpy(np.require(array, wanted, ["C", "W", "A", "E"]))
+        return array.to(device, self.dtype).reshape(self.rows, -1).contiguous()
+
+
+def _numeric(data: Any, label: str) -> np.ndarray | Tensor:
+    try:
+        if isinstance(data, list | tuple) and data and all(isinstance(r, Tensor) for r in data):
+            data = torch.stack(list(data))
+        if isinstance(data, Tensor):
+            if data.is_complex():
+                raise TypeError("its values are complex")
+            return data.detach().to_dense().resolve_neg()
+        if np.ma.is_masked(data) and isinstance(data, np.ndarray):
+            raise TypeError("some of its values are masked")
+        array = np.asarray(data.toarray() if hasattr(type(data), "toarray") else data)
+        if array.dtype == object:  # A data frame with columns of several types.
+            array = array.astype(np.float64)
+        if array.dtype.name == "bfloat16":
+            array = array.astype(np.float32)
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"its values have type {array.dtype}")
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise ValueError(f"{label} is not a rectangular array of real numbers: {error}") from None
+    return array
+
+
+def layer_sources(layers: Any, argument: str, layer_axis: int | None) -> list[Source]:
+    """The layers of a sequence, a mapping, or one array stacked along `layer_axis`."""
+    named: Iterable[tuple[object, Any]]
+    if isinstance(layers, Mapping):
+        named = layers.items()
+    elif hasattr(layers, "shape"):
+        stack = _numeric(layers, argument)
+        if layer_axis is None:
+            raise ValueError(
+                f"{argument} is one array of shape {tuple(stack.shape)}: pass layer_axis=0 for "
+                f"(L, n, d) or layer_axis=1 for (n, L, d), or [{argument}] for a single layer"
+            )
+        if not -stack.ndim <= layer_axis < stack.ndim:
+            raise ValueError(
+                f"layer_axis={layer_axis} is not an axis of shape {tuple(stack.shape)}"
+            )
+        moved = (
+            stack.movedim(layer_axis, 0)
+            if isinstance(stack, Tensor)
+            else np.moveaxis(stack, layer_axis, 0)
+        )
+        named = enumerate(moved)
+    elif isinstance(layers, Iterable) and not isinstance(layers, str):
+        named = enumerate(layers)
+    else:
+        raise ValueError(
+            f"{argument} must be a sequence or mapping of layers, not {type(layers).__name__}"
+        )
+    sources = [Source.of(data, f"layer {name!r} of {argument}", str(name)) for name, data in named]
+    if not sources:
+        raise ValueError(f"{argument} has no layers")
+    return sources
+
+
+def common_rows(sides: Iterable[tuple[str, int]]) -> int:
+    """The row count that all these (label, rows) share."""
+    (first, n), *others = sides
+    for label, rows in others:
+        if rows != n:
+            raise ValueError(
+                f"{first} has {n} rows and {label} has {rows}: row i must be the same example in both"
+            )
+    return n

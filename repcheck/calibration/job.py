@@ -1,0 +1,103 @@
+"""One comparison of two sides: checked before any work is done, then run."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..kernels.devices import require_memory, resolve_device
+from ..metrics import Metric
+from .callables import FunctionMetric
+from .inputs import Source, common_rows
+from .permutations import X_TIES, Y_TIES, Plan
+from .preparation import PreparedLayers, prepare, widest
+from .rank_rule import FLOAT32_TIES
+from .scoring import score_draws
+
+Side = list[Source] | PreparedLayers
+DeviceLike = str | torch.device | None
+
+
+@dataclass(frozen=True)
+class Scores:
+    x: PreparedLayers
+    y: PreparedLayers
+    grids: np.ndarray  # (K + 1, La, Lb), over the layers that have a score.
+    tolerance: float
+
+
+@dataclass(frozen=True)
+class Job:
+    sides: tuple[Side, ...]
+    metric: Metric[Any]
+    rows: int
+    device: torch.device
+
+    @classmethod
+    def of(cls, sides: tuple[Side, ...], metric: Metric[Any], device: DeviceLike) -> "Job":
+        sources = [source for side in sides if isinstance(side, list) for source in side]
+        ready = [side for side in sides if isinstance(side, PreparedLayers)]
+        counts = [(source.label, source.rows) for source in sources]
+        n = common_rows(counts + [("a prepared model", side.rows) for side in ready])
+        metric.check_rows(n)
+        job = cls(sides, metric, n, _device(device, sources, ready))
+        for side in ready:
+            if side.metric != metric or side.device != job.device:
+                raise ValueError(
+                    f"a model was prepared for {side.metric.spec} on {side.device}, and cannot be "
+                    f"scored with {metric.spec} on {job.device}"
+                )
+        if (
+            len(ready) == 2
+            and ready[0].tie_seed == ready[1].tie_seed
+            and all(s.has_ties for s in ready)
+        ):
+            raise ValueError(
+                "both models were prepared with the same rng and have tied neighbours, so their "
+                "random choices would agree: give each model its own rng"
+            )
+        if sources:
+            widths = [source.width for source in sources]
+            size = metric.memory(n, widths, widest([source.dtype for source in sources]).itemsize)
+            require_memory(size, job.device, f"{metric.spec} on {len(widths)} layers of {n:,} rows")
+        return job
+
+    def run(self, plan: Plan, seed: int) -> Scores:
+        rows, columns = (len(side if isinstance(side, list) else side.names) for side in self.sides)
+        size = 8 * (plan.count + 1) * (4 * rows * columns + 4)
+        require_memory(
+            size, torch.device("cpu"), f"keeping the scores of {plan.count:,} permutations"
+        )
+        x, y = (
+            prepare(side, self.metric, self.device, (seed, stream))
+            if isinstance(side, list)
+            else side
+            for side, stream in zip(self.sides, (X_TIES, Y_TIES), strict=True)
+        )
+        xs, ys = list(x.structures.values()), list(y.structures.values())
+        grids = score_draws(self.metric, xs, ys, plan, (1, self.rows), self.device)[0]
+        if not np.isfinite(grids).all():
+            raise ValueError(
+                f"{self.metric.spec} leaves the range of float64 on these values: rescale them"
+            )
+        tolerance = max(x.tolerance, y.tolerance)
+        # A function may work in float32 whatever it is given; its results show that.
+        if isinstance(self.metric, FunctionMetric) and not (grids.view(np.int64) << 35).any():
+            tolerance = FLOAT32_TIES
+        return Scores(x, y, grids, tolerance)
+
+
+def _device(asked: DeviceLike, sources: list[Source], ready: list[PreparedLayers]) -> torch.device:
+    if asked is not None:
+        return resolve_device(asked)
+    if ready:
+        return ready[0].device
+    found = {
+        s.array.device for s in sources if isinstance(s.array, torch.Tensor) and not s.array.is_cpu
+    }
+    if len(found) > 1:
+        raise ValueError(
+            f"the inputs are on {', '.join(sorted(map(str, found)))}: choose one with device="
+        )
+    return resolve_device(found.pop() if found else None)

@@ -1,0 +1,25 @@
+"""A progress bar that appears only on a terminal, and only once a run has proved slow."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+PATIENCE_SECONDS = 1.0
+
+
+def with_progress(steps: Sequence[T], description: str) -> Iterator[T]:
+    began = time.monotonic()
+    for done, step in enumerate(steps):
+        if time.monotonic() - began > PATIENCE_SECONDS and sys.stderr and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress
+
+            with Progress(
+                console=Console(stderr=True), transient=True, redirect_stdout=False
+            ) as bar:
+                yield from bar.track(steps[done:], len(steps), done, description=description)
+            return
+        yield step

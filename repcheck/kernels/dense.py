@@ -1,0 +1,141 @@
+"""Inner products of symmetric n×n matrices under relabelling: Σ A[i, j]·B[π(i), π(j)]."""
+
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .compiled import in_threads, jit, jit_sums, on_cpu_use
+from .devices import chunks
+from .shuffles import invert
+from .simd import ROWS, VECTOR_BYTES, aligned_zeros, multiply_block, pointer_to
+
+# Draws that share one pass over B. Their orders stay in the L2 cache.
+_DRAWS_PER_PASS = 64
+_HAS_TRITON = find_spec("triton") is not None
+
+
+@jit_sums
+def _contract_pair(
+    start: int,
+    stop: int,
+    a: np.ndarray,
+    b: np.ndarray,
+    orders: np.ndarray,
+    inverses: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    _, draws, n = orders.shape
+    while start < stop:
+        item, first = divmod(start, draws)
+        last = min(draws, first + stop - start, first + _DRAWS_PER_PASS)
+        # One row of B at a time, so that every scattered read hits the L1 cache.
+        for row in range(n):
+            right = b[item, row]
+            for draw in range(first, last):
+                i = inverses[item, draw, row]
+                left, order = a[item, i], orders[item, draw]
+                below = a.dtype.type(0)
+                for j in range(i):
+                    below += left[j] * right[np.uint32(order[j])]
+                out[item, draw, 0, 0] += 2.0 * below + np.float64(left[i]) * right[row]
+        start += last - first
+
+
+@jit
+def _contract_grid(
+    start: int,
+    stop: int,
+    a: np.ndarray,
+    b: np.ndarray,
+    like: np.ndarray,
+    orders: np.ndarray,
+    inverses: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`a` and `b` hold the address of each layer's matrices, which spares stacking them."""
+    _, draws, n = orders.shape
+    size = like.itemsize
+    lanes = VECTOR_BYTES // size
+    strips = -(-len(b) // lanes)
+    tile = aligned_zeros(strips * n * lanes, like)
+    block = aligned_zeros(ROWS * lanes, like)
+    entries, sums = pointer_to(tile.ctypes.data, like), pointer_to(block.ctypes.data, like)
+    rows = np.empty(ROWS, np.int64)
+    while start < stop:
+        item, first = divmod(start, draws)
+        last = min(draws, first + stop - start, first + _DRAWS_PER_PASS)
+        for row in range(n):
+            # This row of all of B's layers, side by side: one lookup then serves a vector of them.
+            for layer in range(len(b)):
+                source = pointer_to(b[layer] + (item * n + row) * n * size, like)
+                place = layer // lanes * n * lanes + layer % lanes
+                for j in range(n):
+                    entries[place + j * lanes] = source[j]
+            for draw in range(first, last):
+                i, order = inverses[item, draw, row], orders[item, draw]
+                result = pointer_to(out[item, draw].ctypes.data, out)
+                for top in range(0, len(a), ROWS):
+                    for r in range(ROWS):
+                        rows[r] = a[min(top + r, len(a) - 1)] + (item * n + i) * n * size
+                    for strip in range(strips):
+                        address = np.int64(tile.ctypes.data) + strip * n * VECTOR_BYTES
+                        multiply_block(rows, address, order, i, block)
+                        on_diagonal = (strip * n + row) * lanes
+                        for r in range(min(ROWS, len(a) - top)):
+                            diagonal = np.float64(pointer_to(rows[r], like)[i])
+                            place = (top + r) * len(b) + strip * lanes
+                            for lane in range(min(lanes, len(b) - strip * lanes)):
+                                result[place + lane] += (
+                                    2.0 * sums[r * lanes + lane]
+                                    + diagonal * entries[on_diagonal + lane]
+                                )
+        start += last - first
+
+
+def _contract_cpu(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
+    sets, draws, n = orders.shape
+    left, right = ([matrix.contiguous().numpy() for matrix in side] for side in (a, b))
+    out = np.zeros((sets, draws, len(a), len(b)))
+    tail = (orders.contiguous().numpy(), invert(orders).numpy(), out)
+    if len(a) == len(b) == 1:
+        in_threads(_contract_pair, sets * draws, n * n / 2, left[0], right[0], *tail)
+    else:
+        addresses = (np.array([m.ctypes.data for m in side], np.int64) for side in (left, right))
+        cost = n * n * (2 + len(a) * len(b) / 64)
+        in_threads(_contract_grid, sets * draws, cost, *addresses, left[0], *tail)
+    return torch.from_numpy(out)
+
+
+def _contract_tiles(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
+    """Relabel a tile of all of B's layers, and multiply it against all of A's."""
+    sets, draws, n = orders.shape
+    device = orders.device
+    rows, columns = torch.tril_indices(n, n, device=device)
+    left, right = torch.stack(list(a), 1).flatten(2), torch.stack(list(b), -1).flatten(0, 2)
+    by_row = orders.mT.long().contiguous()
+    row_starts = (by_row + n * torch.arange(sets, device=device)[:, None, None]) * n
+    out = torch.zeros(sets, len(a), draws * len(b), dtype=torch.float64, device=device)
+    for tile in chunks(len(rows), sets * draws * (24 + 12 * len(b)), device):
+        i, j = rows[tile], columns[tile]
+        moved = right[row_starts[:, i] + by_row[:, j]].flatten(2)
+        weights = left[:, :, i * n + j].double() * (1 + (i != j))
+        out.baddbmm_(weights, moved.double())
+    return out.unflatten(2, (draws, len(b))).transpose(1, 2)
+
+
+@on_cpu_use(_contract_cpu)
+def _contract(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
+    if _HAS_TRITON and orders.is_cuda and len(a) == len(b) == 1 and orders.shape[2] >= 64:
+        from .dense_triton import contract_pair
+
+        return contract_pair(a[0], b[0], orders)
+    return _contract_tiles(a, b, orders)
+
+
+def contract(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
+    """All inner products of two lists of (sets, n, n) matrices: (sets, draws, La, Lb) float64."""
+    dtype = torch.promote_types(a[0].dtype, b[0].dtype)
+    return _contract([m.to(dtype) for m in a], [m.to(dtype) for m in b], orders)

@@ -1,0 +1,67 @@
+"""Which devices exist, and how much work fits on them."""
+
+import psutil
+import torch
+
+# Asking for the free memory takes longer than a job this small.
+_ALWAYS_FITS = 1 << 28
+
+
+def resolve_device(device: str | torch.device | None) -> torch.device:
+    """The device of that name, or the CPU for None. An absent device is an error."""
+    try:
+        chosen = torch.device(device or "cpu")
+    except (RuntimeError, TypeError):
+        raise ValueError(f"device {device!r} is not a torch device, such as cpu or cuda") from None
+    if chosen.type == "cpu":
+        return torch.device("cpu")
+    if chosen.type == "mps":
+        raise ValueError("device 'mps' has no float64, which every score needs: use device='cpu'")
+    accelerator = torch.accelerator.current_accelerator()
+    count = torch.accelerator.device_count() if accelerator else 0
+    if not accelerator or accelerator.type != chosen.type or (chosen.index or 0) >= count:
+        found = f"{count} {accelerator.type} device(s)" if accelerator and count else "only the CPU"
+        raise ValueError(f"device '{chosen}' is not available: torch finds {found}")
+    if chosen.index is None:
+        return torch.device(chosen.type, torch.accelerator.current_device_index())
+    return chosen
+
+
+def has_fast_float64(device: torch.device) -> bool:
+    """Whether float64 products cost about what float32 ones do, as on data-centre GPUs."""
+    if device.type != "cuda":
+        return False
+    return torch.cuda.get_device_capability(device) in {(6, 0), (7, 0), (8, 0), (9, 0), (10, 0)}
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + cached
+    return psutil.virtual_memory().available
+
+
+def fits(size: int, device: torch.device) -> bool:
+    return size <= _ALWAYS_FITS or size <= free_bytes(device)
+
+
+def require_memory(size: int, device: torch.device, job: str) -> None:
+    if not fits(size, device):
+        raise ValueError(
+            f"{job} needs about {size / 1e9:,.1f} GB of memory, and {device} has "
+            f"{free_bytes(device) / 1e9:,.1f} GB free: use fewer rows, layers or permutations"
+        )
+
+
+def chunks(
+    count: int, bytes_each: int, device: torch.device, most: int | None = None
+) -> list[slice]:
+    """Split `count` items so that each part's scratch memory suits the device."""
+    if device.type == "cpu":
+        budget = 1 << 26
+    elif count * bytes_each <= _ALWAYS_FITS:
+        budget = _ALWAYS_FITS
+    else:
+        budget = min(1 << 31, free_bytes(device) // 4)
+    step = max(1, min(most or count, budget // max(1, bytes_each)))
+    return [slice(start, min(start + step, count)) for start in range(0, count, step)]

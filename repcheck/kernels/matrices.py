@@ -1,0 +1,90 @@
+"""Single passes over stacks of matrices, with sums in float64."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .compiled import jit, jit_sums, on_cpu_use
+
+
+@jit_sums
+def _row_sums(matrices: np.ndarray, squared: bool) -> np.ndarray:
+    out = np.empty(matrices.shape[:2])
+    for item in range(matrices.shape[0]):
+        for i in range(matrices.shape[1]):
+            row, total = matrices[item, i], 0.0
+            for j in range(len(row)):
+                value = np.float64(row[j])
+                total += value * value if squared else value
+            out[item, i] = total
+    return out
+
+
+@on_cpu_use(lambda matrices: torch.from_numpy(_row_sums(matrices.contiguous().numpy(), False)))
+def row_sums(matrices: Tensor) -> Tensor:
+    return matrices.sum(2, dtype=torch.float64)
+
+
+@on_cpu_use(lambda matrices: torch.from_numpy(_row_sums(matrices.contiguous().numpy(), True)))
+def row_squares(matrices: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(matrices, dim=2, dtype=torch.float64).square_()
+
+
+def squared_norms(matrices: Tensor) -> Tensor:
+    return row_squares(matrices).sum(1)
+
+
+@jit
+def _subtract_margins(matrices: np.ndarray, margins: np.ndarray) -> None:
+    for item in range(matrices.shape[0]):
+        shifts = margins[item]
+        for i in range(matrices.shape[1]):
+            row, own = matrices[item, i], shifts[i]
+            for j in range(len(row)):
+                row[j] -= own + shifts[j]
+
+
+@on_cpu_use(lambda matrices, margins: _subtract_margins(matrices.numpy(), margins.numpy()))
+def subtract_margins(matrices: Tensor, margins: Tensor) -> None:
+    """Take margins[i] + margins[j] from each entry, in place."""
+    matrices -= margins[:, :, None] + margins[:, None, :]
+
+
+@jit
+def _to_squared_distances(grams: np.ndarray, squares: np.ndarray, closeness: float) -> np.ndarray:
+    sets, n, _ = grams.shape
+    close = np.zeros((sets, n), np.int64)
+    for item in range(sets):
+        lengths = squares[item]
+        for i in range(n):
+            row, own, count = grams[item, i], lengths[i], 0
+            for j in range(n):
+                row[j] = own + lengths[j] - 2 * np.float64(row[j])
+            row[i] = 0
+            for j in range(i):
+                count += row[j] <= closeness * (own + lengths[j])
+            close[item, i] = count
+    pairs, found = np.empty((close.sum(), 3), np.int64), 0
+    for item in range(sets):
+        for i in range(n):
+            for j in range(i if close[item, i] else 0):
+                if grams[item, i, j] <= closeness * (squares[item, i] + squares[item, j]):
+                    pairs[found, 0], pairs[found, 1], pairs[found, 2] = item, i, j
+                    found += 1
+    return pairs
+
+
+def _to_squared_distances_cpu(grams: Tensor, squares: Tensor, closeness: float) -> Tensor:
+    return torch.from_numpy(_to_squared_distances(grams.numpy(), squares.numpy(), closeness))
+
+
+@on_cpu_use(_to_squared_distances_cpu)
+def to_squared_distances(grams: Tensor, squares: Tensor, closeness: float) -> Tensor:
+    """Turn Gram matrices into squared distances in place, given the rows' squared lengths.
+
+    Returns (set, i, j), j < i, wherever the result is at most `closeness` of the two lengths' sum.
+    """
+    sums = squares[:, :, None] + squares[:, None, :]
+    grams.copy_(sums.sub(grams, alpha=2))
+    grams.diagonal(0, 1, 2).zero_()
+    return (grams <= sums.mul_(closeness)).tril_(-1).nonzero()

@@ -1,0 +1,151 @@
+"""Matrix products at full precision, whatever TF32 and autocast are set to.
+
+torch has no product that uses symmetry or reads permuted rows in place, so the CPU has its own.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .compiled import in_threads, jit, on_cpu_use
+from .simd import ROWS, VECTOR_BYTES, aligned_zeros, multiply_block, pointer_to
+
+# A tile of the right factor is _DEPTH rows by _PANEL vectors, and stays in the L2 cache.
+_DEPTH = 768
+_PANEL = 4
+_NO_ORDERS = np.empty((0, 1, 0), np.int32)
+
+
+@jit
+def _pack(
+    right: np.ndarray,
+    order: np.ndarray,
+    by_column: bool,
+    corner: tuple,
+    size: tuple,
+    tile: np.ndarray,
+) -> None:
+    """Copy part of the right factor into `tile`, as strips one vector wide."""
+    lanes = VECTOR_BYTES // tile.itemsize
+    (top, first), (depth, width) = corner, size
+    target = pointer_to(tile.ctypes.data, tile)
+    source = pointer_to(right.ctypes.data, right)
+    stride = right.shape[1]
+    for strip in range(0, width, lanes):
+        used = min(lanes, width - strip)
+        for j in range(depth):
+            place = strip * depth + j * lanes
+            if by_column:
+                start = (first + strip) * stride + top + j
+                for lane in range(used):
+                    target[place + lane] = source[start + lane * stride]
+            else:
+                start = (order[top + j] if len(order) else top + j) * stride + first + strip
+                for lane in range(lanes):
+                    target[place + lane] = source[start + lane] if lane < used else 0
+
+
+@jit
+def _multiply(
+    start: int,
+    stop: int,
+    left: np.ndarray,
+    right: np.ndarray,
+    orders: np.ndarray,
+    by_column: bool,
+    symmetric: bool,
+    out: np.ndarray,
+) -> None:
+    _, draws, height, columns = out.shape
+    length = left.shape[2]
+    lanes = VECTOR_BYTES // left.itemsize
+    panels = -(-columns // (_PANEL * lanes))
+    tile = aligned_zeros(min(_DEPTH, length) * _PANEL * lanes, left)
+    block = aligned_zeros(ROWS * lanes, left)
+    rows = np.empty(ROWS, np.int64)
+    for task in range(start, stop):
+        item, draw = divmod(task // panels, draws)
+        first = task % panels * _PANEL * lanes
+        width = min(_PANEL * lanes, columns - first)
+        order = orders[item, draw] if len(orders) else rows[:0].view(np.int32)
+        result = pointer_to(out[item, draw].ctypes.data, out)
+        origin = np.int64(left[item].ctypes.data)
+        for top in range(0, length, _DEPTH):
+            depth = min(_DEPTH, length - top)
+            _pack(right[item], order, by_column, (top, first), (depth, width), tile)
+            for row in range(first if symmetric else 0, height, ROWS):
+                for r in range(ROWS):
+                    rows[r] = origin + (min(row + r, height - 1) * length + top) * left.itemsize
+                for strip in range(0, width, lanes):
+                    address = np.int64(tile.ctypes.data) + strip * depth * left.itemsize
+                    multiply_block(rows, address, None, depth, block)
+                    sums = pointer_to(block.ctypes.data, block)
+                    used = min(lanes, width - strip)
+                    for r in range(min(ROWS, height - row)):
+                        place = (row + r) * columns + first + strip
+                        for lane in range(used):
+                            before = result[place + lane] if top else 0
+                            result[place + lane] = before + sums[r * lanes + lane]
+        if symmetric:
+            for row in range(first + width, height, 16):
+                for column in range(first, first + width):
+                    for r in range(row, min(row + 16, height)):
+                        result[column * columns + r] = result[r * columns + column]
+
+
+def _product_cpu(
+    left: Tensor, right: Tensor, orders: np.ndarray, symmetric: bool, dtype: torch.dtype
+) -> Tensor:
+    by_column = not len(orders) and right.mT.is_contiguous()
+    sets, height, length = left.shape
+    out = torch.empty(sets, orders.shape[1], height, right.shape[2], dtype=dtype, device="cpu")
+    width = _PANEL * VECTOR_BYTES // left.element_size()
+    stored = right.mT if by_column else right.contiguous()
+    if out.numel():
+        in_threads(
+            _multiply,
+            sets * orders.shape[1] * -(-right.shape[2] // width),
+            (height + 16) * (length + 16) * _PANEL / 2,
+            *(left.contiguous().numpy(), stored.numpy(), orders, by_column, symmetric, out.numpy()),
+        )
+    return out
+
+
+def _may_lose_precision(device: torch.device) -> bool:
+    backend = torch.backends.cuda if device.type == "cuda" else torch.backends.mkldnn
+    return backend.matmul.fp32_precision not in ("none", "ieee")
+
+
+@on_cpu_use(lambda left, right: _product_cpu(left, right, _NO_ORDERS, False, left.dtype)[:, 0])
+def product(left: Tensor, right: Tensor) -> Tensor:
+    """left @ right for (sets, p, m) and (sets, m, q)."""
+    device = left.device
+    if left.dtype == torch.float32 and (
+        _may_lose_precision(device) or torch.is_autocast_enabled(device.type)
+    ):
+        # Neither setting touches float64, and changing them would affect the caller's threads.
+        return torch.bmm(left.double(), right.double()).float()
+    return torch.bmm(left, right)
+
+
+def _gram_cpu(rows: Tensor) -> Tensor:
+    rows = rows.contiguous()
+    return _product_cpu(rows, rows.mT, _NO_ORDERS, True, rows.dtype)[:, 0]
+
+
+@on_cpu_use(_gram_cpu)
+def gram(rows: Tensor) -> Tensor:
+    """The inner products of all pairs of rows."""
+    return product(rows, rows.mT)
+
+
+def _relabelled_product_cpu(left: Tensor, right: Tensor, orders: Tensor) -> Tensor:
+    return _product_cpu(left, right, orders.contiguous().numpy(), False, torch.float64)
+
+
+@on_cpu_use(_relabelled_product_cpu)
+def relabelled_product(left: Tensor, right: Tensor, orders: Tensor) -> Tensor:
+    """left @ right[order] for (sets, p, n) and (sets, n, q): (sets, draws, p, q) in float64."""
+    sets = torch.arange(len(right), device=right.device)[:, None, None]
+    moved = right.double()[sets, orders.mT].flatten(2)
+    return torch.bmm(left.double(), moved).unflatten(2, (orders.shape[1], -1)).transpose(1, 2)

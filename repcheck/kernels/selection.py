@@ -1,0 +1,217 @@
+"""Order statistics: the nearest rows, the median distance, and ranks."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .compiled import in_threads, jit, on_cpu_use
+
+
+@jit
+def _largest(
+    start: int,
+    stop: int,
+    products: np.ndarray,
+    bias: np.ndarray,
+    first_row: int,
+    values: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    _, rows, n = products.shape
+    count = values.shape[2]
+    keys, found = np.empty(n), np.empty(n, np.uint32)
+    width = min(n, max(16, 2 * count))
+    maxima = np.empty(width)
+    for task in range(start, stop):
+        item, i = divmod(task, rows)
+        row, offsets = products[item, i], bias[item]
+        for j in range(n):
+            keys[j] = row[j] + offsets[j]
+        keys[first_row + i] = -np.inf
+        # The count-th largest of the maxima of interleaved parts is a floor for the answer. Few
+        # keys pass it, and finding it takes no branch that the processor could mispredict.
+        for j in range(width):
+            maxima[j] = keys[j]
+        for top in range(width, n, width):
+            part = keys[top : top + width]
+            for j in range(len(part)):
+                maxima[j] = part[j] if part[j] > maxima[j] else maxima[j]
+        floor = -np.inf
+        for j in range(width):
+            level, reaching = maxima[j], 0
+            for other in range(width):
+                reaching += maxima[other] >= level
+            floor = max(floor, level if reaching >= count else -np.inf)
+        passed = np.uint64(0)
+        for j in range(n):
+            found[passed] = j
+            passed += np.uint64(keys[j] >= floor)
+        best, where = values[item, i], indices[item, i]
+        for seen in range(np.int64(passed)):
+            key = keys[found[seen]]
+            if seen >= count and key <= best[count - 1]:
+                continue
+            place = min(seen, count - 1)
+            while place and best[place - 1] < key:
+                best[place], where[place] = best[place - 1], where[place - 1]
+                place -= 1
+            best[place], where[place] = key, found[seen]
+
+
+def _largest_cpu(
+    products: Tensor, bias: Tensor, first_row: int, count: int
+) -> tuple[Tensor, Tensor]:
+    sets, rows, n = products.shape
+    values, indices = np.empty((sets, rows, count)), np.empty((sets, rows, count), np.int64)
+    arrays = (products.contiguous().numpy(), bias.contiguous().numpy())
+    in_threads(_largest, sets * rows, n + 50 * count, *arrays, first_row, values, indices)
+    return torch.from_numpy(values), torch.from_numpy(indices)
+
+
+@on_cpu_use(_largest_cpu)
+def largest(products: Tensor, bias: Tensor, first_row: int, count: int) -> tuple[Tensor, Tensor]:
+    """Each row's `count` largest of products[i, j] + bias[j], in order, with their columns.
+
+    Row i's own column, first_row + i, counts as −∞.
+    """
+    keys = products + bias[:, None, :]
+    keys.diagonal(first_row, 1, 2).fill_(-torch.inf)
+    values, indices = keys.topk(count)
+    return values, indices
+
+
+@jit
+def _at_least(
+    products: np.ndarray, bias: np.ndarray, items: np.ndarray, own: np.ndarray, floors: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    rows, n = products.shape
+    columns, counts = np.empty((rows, n), np.int64), np.empty(rows, np.int64)
+    for i in range(rows):
+        row, offsets, found = products[i], bias[items[i]], 0
+        for j in range(n):
+            columns[i, found] = j
+            found += (row[j] + offsets[j] >= floors[i]) & (j != own[i])
+        counts[i] = found
+    real = np.empty((rows, counts.max()), np.bool_)
+    padded = np.empty(real.shape, np.int64)
+    for i in range(rows):
+        for j in range(real.shape[1]):
+            real[i, j] = j < counts[i]
+            padded[i, j] = columns[i, j] if real[i, j] else 0
+    return padded, real
+
+
+def _at_least_cpu(*tensors: Tensor) -> tuple[Tensor, ...]:
+    return tuple(map(torch.from_numpy, _at_least(*(part.contiguous().numpy() for part in tensors))))
+
+
+@on_cpu_use(_at_least_cpu)
+def at_least(
+    products: Tensor, bias: Tensor, items: Tensor, own: Tensor, floors: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The columns j ≠ own[i] where products[i, j] + bias[items[i], j] reaches floors[i].
+
+    They come in rising order, padded to one length, with a mask of the real ones.
+    """
+    passing = (products + bias[items] >= floors[:, None]).scatter_(1, own[:, None], False)
+    real, columns = passing.byte().sort(descending=True, stable=True)
+    width = int(passing.sum(1).max())
+    return columns[:, :width], real[:, :width].bool()
+
+
+@jit
+def _pack_triangle(matrices: np.ndarray) -> np.ndarray:
+    sets, n, _ = matrices.shape
+    out = np.empty((sets, n * (n - 1) // 2), matrices.dtype)
+    for item in range(sets):
+        for i in range(n):
+            row, target = matrices[item, i], out[item, i * (i - 1) // 2 :]
+            for j in range(i):
+                target[j] = row[j]
+    return out
+
+
+@on_cpu_use(lambda matrices: torch.from_numpy(_pack_triangle(matrices.contiguous().numpy())))
+def pack_triangle(matrices: Tensor) -> Tensor:
+    """The entries below the diagonal, row by row."""
+    rows, columns = torch.tril_indices(*matrices.shape[1:], -1, device=matrices.device)
+    return matrices[:, rows, columns]
+
+
+@jit
+def _unpack_triangle(values: np.ndarray, out: np.ndarray) -> None:
+    sets, n, _ = out.shape
+    for item in range(sets):
+        for i in range(n):
+            row, source = out[item, i], values[item, i * (i - 1) // 2 :]
+            for j in range(i):
+                row[j] = source[j]
+            row[i] = 0
+        for top in range(0, n, 8):
+            for j in range(top):
+                for i in range(top, min(top + 8, n)):
+                    out[item, j, i] = out[item, i, j]
+            for i in range(top, min(top + 8, n)):
+                for j in range(top, i):
+                    out[item, j, i] = out[item, i, j]
+
+
+def _unpack_triangle_cpu(values: Tensor, n: int, dtype: torch.dtype) -> Tensor:
+    out = torch.empty(len(values), n, n, dtype=dtype, device="cpu")
+    _unpack_triangle(values.contiguous().numpy(), out.numpy())
+    return out
+
+
+@on_cpu_use(_unpack_triangle_cpu)
+def unpack_triangle(values: Tensor, n: int, dtype: torch.dtype) -> Tensor:
+    """The symmetric matrices with these entries below a zero diagonal."""
+    rows, columns = torch.tril_indices(n, n, -1, device=values.device)
+    out = torch.zeros(len(values), n, n, dtype=dtype, device=values.device)
+    out[:, rows, columns] = out[:, columns, rows] = values.to(dtype)
+    return out
+
+
+# numpy sorts with vector instructions, ten times as fast as torch on the CPU.
+@on_cpu_use(lambda values: torch.from_numpy(np.sort(values.numpy())))
+def sort(values: Tensor) -> Tensor:
+    return values.sort().values
+
+
+def _extremes_cpu(values: Tensor) -> tuple[Tensor, Tensor]:
+    return torch.from_numpy(values.numpy().min(1)), torch.from_numpy(values.numpy().max(1))
+
+
+@on_cpu_use(_extremes_cpu)
+def extremes(values: Tensor) -> tuple[Tensor, Tensor]:
+    return values.amin(1), values.amax(1)
+
+
+@jit
+def _assign_ranks(values: np.ndarray, order: np.ndarray, tolerance: np.ndarray) -> np.ndarray:
+    sets, count = values.shape
+    out = np.empty((sets, count))
+    for item in range(sets):
+        row, places = values[item], order[item]
+        first, previous = 0, row[places[0]]
+        for last in range(1, count + 1):
+            value = row[places[last]] if last < count else np.inf
+            if value - previous > tolerance[item]:
+                for tied in range(first, last):
+                    out[item, places[tied]] = (first + last - count) / 2
+                first = last
+            previous = value
+    return out
+
+
+def _centred_ranks_cpu(values: Tensor, tolerance: Tensor) -> Tensor:
+    array = values.contiguous().numpy()
+    return torch.from_numpy(_assign_ranks(array, np.argsort(array), tolerance.numpy()))
+
+
+@on_cpu_use(_centred_ranks_cpu)
+def centred_ranks(values: Tensor, tolerance: Tensor) -> Tensor:
+    """Ranks less their mean. Values within `tolerance` of the next share their average rank."""
+    ordered, order = values.sort()
+    runs = (ordered.diff(prepend=ordered[:, :1]) > tolerance[:, None]).cumsum(1)
+    first, last = torch.searchsorted(runs, runs), torch.searchsorted(runs, runs, right=True)
+    return torch.empty_like(values).scatter_(1, order, (first + last - runs.shape[1]).double() / 2)

@@ -1,0 +1,136 @@
+"""Orthonormal bases for the span of a layer's centred columns, in float64."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ..kernels.matrices import row_squares, squared_norms
+from ..kernels.products import gram
+from ..kernels.spectra import EPS, left_singular_pairs
+from .base import Structure
+from .layer import Layer
+
+
+def accuracy(layer: Layer) -> float:
+    """The error that a shortcut may add: below the promised precision for this input type."""
+    return 3e-8 if layer.dtype == torch.float32 else 1e-10
+
+
+@dataclass
+class Basis(Structure):
+    vectors: Tensor  # (sets, n, largest rank); the columns past a data set's rank are zero.
+    ranks: Tensor
+    accuracy: float
+    coordinates: Tensor | None = None  # Of the centred columns, in this basis.
+
+    @cached_property
+    def transposed(self) -> Tensor:
+        return self.vectors.mT.contiguous()
+
+    @cached_property
+    def complement(self) -> Tensor:
+        """A basis of the centred vectors orthogonal to this one. All ranks must be equal."""
+        sets, n, rank = self.vectors.shape
+        spanned = torch.cat([self.vectors.new_ones(sets, n, 1), self.vectors], 2)
+        rest = torch.eye(n, dtype=spanned.dtype, device=spanned.device)[:, rank + 1 :]
+        return torch.ormqr(*torch.geqrf(spanned), rest.expand(sets, -1, -1)).contiguous()
+
+    def subset(self, items: Tensor, rank: int) -> "Basis":
+        """Some of the data sets, which all have this rank."""
+        coordinates = None if self.coordinates is None else self.coordinates[items, :rank]
+        return Basis(self.vectors[items, :, :rank], self.ranks[items], self.accuracy, coordinates)
+
+
+def centred_columns(layer: Layer) -> Tensor:
+    columns = layer.centred(torch.float64)[0]
+    if layer.values.dtype == torch.float64:
+        columns -= columns.mean(
+            1, keepdim=True
+        )  # The first mean was rounded at the offset's scale.
+    return columns
+
+
+def _in_units_of_noise(layer: Layer, columns: Tensor) -> Tensor:
+    """Columns scaled so that rounding alone gives singular values below 1.
+
+    Storing a value rounds it in proportion to its size, offset included; the arithmetic that made
+    it, and ours, rounds in proportion to its spread.
+    """
+    _, n, d = columns.shape
+    varying = torch.linalg.vector_norm(columns, dim=1, keepdim=True)
+    stored = (varying**2 + n * (layer.mean / layer.spread[:, None, None]) ** 2).sqrt()
+    noise = layer.rounding * (stored * (1 + (d / n) ** 0.5) / 2 + varying * (8 + d**0.5))
+    noise += EPS * max(n, d) * varying
+    return columns / noise.where(varying > 0, 1.0)
+
+
+def _truncated(vectors: Tensor, ranks: Tensor, layer: Layer) -> Basis:
+    ranks = ranks.clamp(1, vectors.shape[1] - 1)
+    width = int(ranks.max())
+    kept = torch.arange(width, device=ranks.device) < ranks[:, None, None]
+    return Basis((vectors[:, :, :width] * kept).contiguous(), ranks, accuracy(layer))
+
+
+def span(layer: Layer, columns: Tensor) -> Basis:
+    """All directions that stand above the rounding of the input."""
+    scaled = _in_units_of_noise(layer, columns)
+    sets, n, d = scaled.shape
+    # A Cholesky factor shows full rank at a tenth of the cost of an SVD.
+    squares = gram(scaled.mT if d < n else scaled)
+    diagonal = squares.diagonal(0, 1, 2)
+    margin = 1 + 4 * max(n, d) * EPS * diagonal.sum(1, keepdim=True)
+    if d >= n:
+        squares += (2 * margin[:, :, None] + diagonal.mean(1)[:, None, None]) / n
+    diagonal -= margin
+    if torch.linalg.cholesky_ex(squares).info.any():
+        vectors, values, _ = torch.linalg.svd(scaled, full_matrices=False)
+        return _truncated(vectors, (values > 1).sum(1), layer)
+    vectors = torch.linalg.qr(scaled).Q if d < n else _helmert(n, scaled).expand(sets, -1, -1)
+    return _truncated(vectors, torch.full((sets,), d, device=scaled.device), layer)
+
+
+def _helmert(n: int, like: Tensor) -> Tensor:
+    """An orthonormal basis of all centred vectors."""
+    steps = torch.arange(1, n, dtype=like.dtype, device=like.device)
+    vectors = like.new_ones(n, n - 1).triu_()
+    vectors.diagonal(-1).copy_(-steps)
+    return vectors / (steps * (steps + 1)).sqrt()
+
+
+def principal_components(layer: Layer, components: float) -> Basis:
+    """The top components: a count, or as many as hold a share of the variance.
+
+    Components tied with the last one are kept too, as no choice among them is defined.
+    """
+    columns = centred_columns(layer)
+    _, n, d = columns.shape
+    most = min(n - 1, d)
+    wanted = min(most, int(components) + 1) if components >= 1 else most
+    squares, vectors = left_singular_pairs(columns, wanted)
+    counts = _count(squares, components, layer, max(n, d))
+    last, following = (
+        torch.nn.functional.pad(squares, (0, 1)).gather(1, counts[:, None] - step)[:, 0]
+        for step in (1, 0)
+    )
+    # The Gram matrix blurs the cut by its rounding over the gap there.
+    sharp = EPS * squares[:, 0] <= accuracy(layer) * (last - following)
+    complete = (counts < wanted) | (wanted == most)
+    offsets = n * row_squares(layer.mean)[:, 0] / layer.spread**2
+    noise = (layer.rounding * (8 + d**0.5)) ** 2 * (squared_norms(columns) + offsets)
+    if (sharp & complete & (last > 4 * noise)).all():
+        return _truncated(vectors, counts, layer)
+    vectors, values, _ = torch.linalg.svd(columns, full_matrices=False)
+    counts = _count(values**2, components, layer, max(n, d))
+    return _truncated(vectors, counts.minimum(span(layer, columns).ranks), layer)
+
+
+def _count(squares: Tensor, components: float, layer: Layer, size: int) -> Tensor:
+    if components >= 1:
+        counts = torch.full((len(squares),), int(components), device=squares.device)
+    else:
+        counts = (squares.cumsum(1) < components * squares.sum(1, keepdim=True)).sum(1) + 1
+    values = squares.sqrt()
+    last = values.gather(1, counts.clamp(max=values.shape[1])[:, None] - 1)
+    return (values >= last * (1 - 8 * layer.rounding) - size * EPS * values[:, :1]).sum(1)

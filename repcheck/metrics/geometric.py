@@ -1,0 +1,81 @@
+"""Metrics on the distances between rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..kernels.columns import unit_rows
+from ..kernels.matrices import subtract_margins
+from ..kernels.selection import centred_ranks, extremes, pack_triangle, unpack_triangle
+from .alignment import Alignment, Matrix, double_centred, squared_distances
+from .layer import Layer
+
+# Dissimilarities that agree to this share of the largest are tied.
+_TIED = 1e-11
+
+
+@dataclass(frozen=True)
+class DistanceCorrelation(Alignment):
+    """Distance correlation: the root of ⟨A, B⟩/(‖A‖‖B‖), A and B the centred distance matrices.
+
+    Székely, Rizzo & Bakirov (2007). Invariant to rotation, translation and one scale for the whole
+    layer; not to scaling columns or rows apart.
+    """
+
+    name = "dcor"
+
+    def matrix(self, layer: Layer) -> Tensor:
+        return double_centred(squared_distances(layer, layer.dtype).sqrt_())
+
+    def score(self, xs: Sequence[Matrix], ys: Sequence[Matrix], orders: Tensor) -> Tensor:
+        return super().score(xs, ys, orders).clamp_(min=0).sqrt_()
+
+
+@dataclass(frozen=True)
+class RSA(Alignment):
+    """Representational similarity analysis: the correlation of two layers' dissimilarities.
+
+    Kriegeskorte, Mur & Bandettini (2008). All pairs of rows count, and ties share their average
+    rank. With the correlation distance it is invariant to scaling or shifting each row, and not to
+    rotation or translation. With cosine: to rotation and scaling each row, not translation. With
+    euclidean: to rotation, translation and one scale for the whole layer, not scaling rows apart.
+    """
+
+    name = "rsa"
+    min_rows = 3
+    scratch = 24
+    undefined_because = "all pairs of its rows are equally dissimilar"
+    distance: str = "correlation"
+    method: str = "spearman"
+
+    def __post_init__(self) -> None:
+        self._require_choice("distance", ("correlation", "cosine", "euclidean"))
+        self._require_choice("method", ("spearman", "pearson"))
+
+    def matrix(self, layer: Layer) -> Tensor:
+        values = self._dissimilarities(layer)
+        low, high = extremes(values)
+        if self.method == "spearman":
+            values = centred_ranks(values, _TIED * high)
+        else:
+            values -= values.mean(1, keepdim=True)
+            values /= (high - low).where(high - low > _TIED * high, torch.inf)[:, None]
+        return unpack_triangle(values, layer.values.shape[1], layer.dtype)
+
+    def _dissimilarities(self, layer: Layer) -> Tensor:
+        """One for each pair of rows, at any scale."""
+        if self.distance == "euclidean":
+            return pack_triangle(squared_distances(layer, torch.float64)).sqrt_()
+        # 2(1 − cos) is the squared distance of unit rows, which keeps its digits near cos = 1.
+        rows, squares = unit_rows(layer.values, self.distance == "correlation")
+        directions = layer.with_values(rows)
+        matrix = squared_distances(directions, torch.float64)
+        if not squares.all():
+            subtract_margins(matrix, (squares - 1) / directions.spread[:, None] ** 2)
+        values = pack_triangle(matrix)
+        # Parallel rows differ by rounding alone, which must not be ranked.
+        parallel = directions.spread < 4 * torch.finfo(torch.float64).eps
+        values[parallel | torch.from_numpy(directions.constant).to(values.device)] = 0
+        return values

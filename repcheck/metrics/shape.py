@@ -1,0 +1,98 @@
+"""Metrics on the best rotation of one layer onto the other."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from ..kernels.devices import chunks
+from ..kernels.matrices import squared_norms
+from ..kernels.spectra import EPS, nuclear_norms
+from .base import Structure
+from .bases import accuracy, centred_columns
+from .layer import Layer
+from .subspace import Decomposed, per_draw
+
+# Below this relative residual, ‖X‖² + ‖Y‖² − 2‖XᵀY‖ cancels too many digits.
+_NEAR_FIT = 0.1
+
+
+@dataclass
+class Shape(Structure):
+    """The centred rows up to a rotation, scaled to norm 1, and the norm that they had."""
+
+    rows: Tensor
+    norm: Tensor
+    accuracy: float
+
+    @cached_property
+    def columns(self) -> Tensor:
+        return self.rows.mT.contiguous()
+
+
+@dataclass(frozen=True)
+class _Rotation(Decomposed[Shape]):
+    def prepare(self, layer: Layer) -> Shape:
+        rows = centred_columns(layer)
+        _, n, d = rows.shape
+        if d >= n:
+            vectors, values, _ = torch.linalg.svd(torch.linalg.qr(rows.mT, mode="r").R.mT)
+            rank = max(1, int((values > n * EPS * values[:, :1]).sum(1).max()))
+            rows = vectors[:, :, :rank] * values[:, None, :rank]
+        norm = squared_norms(rows).sqrt()
+        rows = (rows / norm.where(norm > 0, 1.0)[:, None, None]).contiguous()
+        return Shape(rows, norm * layer.spread * layer.unit, accuracy(layer))
+
+
+def _bures(x: Shape, y: Shape, orders: Tensor) -> Tensor:
+    precise = min(x.accuracy, y.accuracy)
+    sums = per_draw(
+        x.columns, y.rows, orders, lambda cross: nuclear_norms(cross.flatten(0, 1), precise)
+    )
+    return sums.clamp_(max=1)
+
+
+@dataclass(frozen=True)
+class Bures(_Rotation):
+    """The normalised Bures similarity ‖XᵀHY‖_nuclear/(‖HX‖‖HY‖): the cosine of the shape distance.
+
+    Harvey, Larsen & Williams (2024). Invariant to rotation, translation and one scale for the whole
+    layer; not to scaling columns or rows apart.
+    """
+
+    name = "bures"
+
+    def score_pair(self, x: Shape, y: Shape, orders: Tensor) -> Tensor:
+        return _bures(x, y, orders)
+
+
+@dataclass(frozen=True)
+class Procrustes(_Rotation):
+    """1 − min_Q‖HX − HY·Q‖/‖HY‖ over orthogonal Q, the narrower side padded with zeros.
+
+    Schönemann (1966), scored as by Gröger, Wen & Brbić (2026). Invariant to rotation and
+    translation; not to scale. It is asymmetric and unbounded below, so for a grid of layers with
+    different norms use `bures`.
+    """
+
+    name = "procrustes"
+
+    def score_pair(self, x: Shape, y: Shape, orders: Tensor) -> Tensor:
+        ratio = (x.norm / y.norm).nan_to_num(1.0, 1.0)
+        squares = 1 + ratio[:, None] * (ratio[:, None] - 2 * _bures(x, y, orders))
+        residuals = squares.clamp_(min=0).sqrt_()
+        near = (residuals < _NEAR_FIT).nonzero()
+        width = max(x.rows.shape[2], y.rows.shape[2])
+        for part in chunks(len(near), 64 * orders.shape[2] * width, orders.device):
+            item, draw = near[part].T
+            left, right = (
+                x.rows[item] * ratio[item, None, None],
+                y.rows[item[:, None], orders[item, draw]],
+            )
+            left, right = (
+                torch.nn.functional.pad(m, (0, width - m.shape[2])) for m in (left, right)
+            )
+            u, _, vh = torch.linalg.svd(right.mT @ left)
+            residuals[item, draw] = squared_norms(left - right @ (u @ vh)).sqrt()
+        return 1 - residuals

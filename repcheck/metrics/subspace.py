@@ -1,0 +1,197 @@
+"""Canonical correlations between the spans of two layers."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..kernels.devices import chunks
+from ..kernels.products import product, relabelled_product
+from ..kernels.spectra import left_singular_pairs, nuclear_norms
+from .base import CellByCell, S
+from .bases import Basis, centred_columns, principal_components, span
+from .layer import Layer
+
+# Squared correlations this close are equal.
+_EQUAL = 1e-12
+
+
+@dataclass(frozen=True)
+class Decomposed(CellByCell[S]):
+    """A metric that decomposes one cross product for each permutation."""
+
+    draws_per_step = 32
+
+    def memory(self, n: int, widths: Sequence[int], itemsize: int) -> int:
+        return 8 * n * (3 * sum(min(n, d) for d in widths) + 6 * max(widths))
+
+
+def per_draw(
+    left: Tensor, right: Tensor, orders: Tensor, reduce: Callable[[Tensor], Tensor], width: int = 0
+) -> Tensor:
+    """Reduce each left @ right[order] to a number, a chunk of (sets, draws, p, q) at a time."""
+    sets, p, n = left.shape
+    size = 8 * sets * (right.shape[2] * (4 * p + (0 if left.is_cpu else n)) + 3 * p * width)
+    parts = chunks(orders.shape[1], size, orders.device)
+    crossed = (relabelled_product(left, right, orders[:, part]) for part in parts)
+    return torch.cat([reduce(part).view(sets, -1) for part in crossed], 1)
+
+
+@dataclass(frozen=True)
+class _Canonical(Decomposed[Basis]):
+    flat_because = (
+        "a layer of rank n − 1 matches anything: use more rows than columns, or svcca with few "
+        "components"
+    )
+
+    @abstractmethod
+    def score_ranks(self, x: Basis, y: Basis, orders: Tensor, forced: int) -> Tensor:
+        """Scores where all ranks are equal, and `forced` correlations are 1 by dimension alone."""
+
+    def score_pair(self, x: Basis, y: Basis, orders: Tensor) -> Tensor:
+        n = orders.shape[2]
+        codes = x.ranks * n + y.ranks
+        kinds = codes.unique().tolist()
+        scores = torch.ones(orders.shape[:2], dtype=torch.float64, device=orders.device)
+        for code in kinds:
+            p, q = divmod(code, n)
+            if max(p, q) < n - 1:
+                items = codes == code
+                pair = (x, y) if len(kinds) == 1 else (x.subset(items, p), y.subset(items, q))
+                scores[items] = self.score_ranks(*pair, orders[items], max(0, p + q - (n - 1)))
+        return scores.clamp_(max=1)
+
+
+@dataclass(frozen=True)
+class CCA(_Canonical):
+    """The mean of the min(rank HX, rank HY) canonical correlations.
+
+    Hotelling (1936), as Raghu et al. (2017) use it. Invariant to translation and every invertible
+    map of the columns, so it is 1 for any data once a rank reaches n − 1; not to scaling rows.
+    """
+
+    name = "cca"
+
+    def prepare(self, layer: Layer) -> Basis:
+        return span(layer, centred_columns(layer))
+
+    def score_ranks(self, x: Basis, y: Basis, orders: Tensor, forced: int) -> Tensor:
+        # The other correlations are those of the two complements, which are smaller.
+        left, right = (
+            (x.complement.mT.contiguous(), y.complement) if forced else (x.transposed, y.vectors)
+        )
+        accuracy = min(x.accuracy, y.accuracy)
+        sums = per_draw(
+            left, right, orders, lambda cross: nuclear_norms(cross.flatten(0, 1), accuracy)
+        )
+        return (forced + sums) / min(x.vectors.shape[2], y.vectors.shape[2])
+
+
+@dataclass(frozen=True)
+class SVCCA(CCA):
+    """The mean canonical correlation of the two layers' top principal components.
+
+    Raghu et al. (2017). `components` is a count, or a share of the variance in (0, 1). Invariant to
+    rotation, translation and one scale for the whole layer; not to scaling columns or rows apart.
+    """
+
+    name = "svcca"
+    components: float = 10
+
+    def __post_init__(self) -> None:
+        share = isinstance(self.components, float) and self.components < 1
+        try:
+            self._require_positive("components", whole=not share)
+        except ValueError as error:
+            raise ValueError(
+                f"{error}; a share of variance lies strictly between 0 and 1"
+            ) from None
+
+    def prepare(self, layer: Layer) -> Basis:
+        return principal_components(layer, self.components)
+
+
+@dataclass(frozen=True)
+class PWCCA(_Canonical):
+    """Projection-weighted CCA: Σαᵢρᵢ/Σαᵢ with αᵢ = Σⱼ|⟨hᵢ, xⱼ⟩|.
+
+    Morcos, Raghu & Bengio (2018). hᵢ are X's unit canonical variates and xⱼ its centred columns;
+    equal correlations take their mean weight over all choices of variates. Not symmetric. Invariant
+    to translation, one scale for X and every invertible map of Y; not to rotating X.
+    """
+
+    name = "pwcca"
+
+    def prepare(self, layer: Layer) -> Basis:
+        columns = centred_columns(layer)
+        basis = span(layer, columns)
+        basis.coordinates = product(basis.transposed, columns)
+        return basis
+
+    def score_ranks(self, x: Basis, y: Basis, orders: Tensor, forced: int) -> Tensor:
+        coordinates = x.coordinates
+        assert coordinates is not None
+        count = min(x.vectors.shape[2], y.vectors.shape[2])
+        return per_draw(
+            x.transposed,
+            y.complement if forced else y.vectors,
+            orders,
+            lambda cross: _weighted_correlation(cross, coordinates, count, forced > 0),
+            coordinates.shape[2],
+        )
+
+
+def _weighted_correlation(
+    cross: Tensor, coordinates: Tensor, count: int, complement: bool
+) -> Tensor:
+    """PWCCA from X's basis times that of Y, or of Y's complement.
+
+    X's variates are the left singular vectors either way; the singular values are the correlations
+    or their sines. The directions of X that no singular vector reaches form one last block.
+    """
+    sets, _, p, q = cross.shape
+    found = min(p, q)
+    squares, variates = left_singular_pairs(cross.flatten(0, 1), found)
+    reached = squares > _EQUAL
+    variates = (variates * reached[:, None, :]).mT.reshape(sets, -1, p)
+    loadings = product(variates, coordinates).view(len(squares), found, -1)
+    energies = loadings.square()
+    totals = coordinates.square().sum(1).repeat_interleave(len(squares) // sets, 0)
+    rest = (totals - energies.sum(1)).clamp_(min=0)
+
+    # One row per singular value, then one for all directions past them.
+    squares = torch.nn.functional.pad(squares * reached, (0, 1))
+    sizes = squares.new_ones(found + 1)
+    sizes[found] = p - found
+    blocks = (squares.diff(prepend=squares[:, :1]) < -_EQUAL).cumsum(1)
+    if (blocks[:, -1] == found).all():
+        lengths = torch.cat([loadings.abs_().sum(2), rest.sqrt().sum(1, keepdim=True)], 1)
+    else:
+        energies = torch.cat([energies, rest[:, None]], 1)
+        pooled = torch.zeros_like(energies).scatter_add_(
+            1, blocks[..., None].expand_as(energies), energies
+        )
+        lengths = pooled.sqrt_().sum(2).gather(1, blocks)
+    size = (
+        torch.zeros_like(squares)
+        .scatter_add_(1, blocks, sizes.expand_as(squares))
+        .gather(1, blocks)
+    )
+    size.clamp_(min=1)
+    # The mean of |⟨h, x⟩| over unit vectors h in a block of that size, per unit of ‖Px‖.
+    weights = (
+        lengths * (torch.lgamma(size / 2) - torch.lgamma((size + 1) / 2)).exp() / math.sqrt(math.pi)
+    )
+
+    # Only `count` directions are variates: the others have correlation 0 by dimension alone.
+    correlations = squares.sqrt()
+    if complement:
+        sizes[: p - count] = 0
+        correlations = (1 - squares).where(squares < 1 - _EQUAL / 10, 0.0).sqrt()
+    else:
+        sizes[found] = 0
+    weights *= sizes
+    return (weights * correlations).sum(1) / weights.sum(1)
