@@ -8,6 +8,7 @@ import sys
 import typer
 
 from repcheck.cli.claims import list_claims
+from repcheck.cli.extract import extract
 from repcheck.cli.verify import verify
 
 app = typer.Typer(
@@ -19,6 +20,7 @@ app = typer.Typer(
 )
 app.command()(verify)
 app.command("list")(list_claims)
+app.command()(extract)
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ def extract(
         raise ValueError(f"unknown dtype {dtype!r}: choose from {', '.join(_DTYPES)}")
     if batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
-    target = resolve_device(device or "cpu")
+    target = resolve_device(device)
     name = os.fspath(model)
 
     encoded: Iterable[Encoded]
