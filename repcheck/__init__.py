@@ -6,13 +6,14 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import repcheck` does not import torch.
-_SUBMODULES = ("geometry", "io", "metrics", "testing", "verification")
+_SUBMODULES = ("calibration", "geometry", "io", "metrics", "testing", "verification")
 _HOMES = {
     "similarity": "calibration",
     "calibrate": "calibration",
     "calibrate_layers": "calibration",
     "prepare_layers": "calibration",
     "extract": "io.extraction",
+    "compare": "studies.comparison",
     "collect_layers": "io.hooks",
     "concept_geometry": "studies.geometry",
     "ConceptGeometry": "results.geometry",

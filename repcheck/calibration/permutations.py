@@ -111,7 +111,7 @@ class Plan:
         """Draws `part` of the identity followed by the null's orders."""
         orders = self.orders(slice(max(0, part.start - 1), part.stop - 1))
         if part.start:
-            return np.ascontiguousarray(orders)
+            return np.require(orders, requirements=["C", "W"])
         sets, _, n = orders.shape
         return np.concatenate(
             [np.broadcast_to(np.arange(n, dtype=np.int32), (sets, 1, n)), orders], 1

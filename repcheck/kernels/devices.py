@@ -53,15 +53,17 @@ def require_memory(size: int, device: torch.device, job: str) -> None:
         )
 
 
+def chunk_bytes(device: torch.device, wanted: int) -> int:
+    """The scratch memory that one step may take."""
+    if device.type == "cpu":
+        return 1 << 26
+    return wanted if wanted <= _ALWAYS_FITS else min(1 << 31, free_bytes(device) // 4)
+
+
 def chunks(
     count: int, bytes_each: int, device: torch.device, most: int | None = None
 ) -> list[slice]:
-    """Split `count` items so that each part's scratch memory suits the device."""
-    if device.type == "cpu":
-        budget = 1 << 26
-    elif count * bytes_each <= _ALWAYS_FITS:
-        budget = _ALWAYS_FITS
-    else:
-        budget = min(1 << 31, free_bytes(device) // 4)
-    step = max(1, min(most or count, budget // max(1, bytes_each)))
+    """Split `count` items into parts of at most `most`, whose scratch memory suits the device."""
+    fitting = chunk_bytes(device, count * bytes_each) // max(1, bytes_each)
+    step = max(1, min(most or count, fitting))
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]

@@ -1,21 +1,40 @@
 """Singular values and vectors through Gram matrices, which is several times as fast as an SVD."""
 
 import numpy as np
-import scipy.linalg
 import torch
+from scipy.linalg import eigh_tridiagonal, lapack
 from torch import Tensor
 
-from .compiled import on_cpu_use
+from .compiled import in_threads, on_cpu_use
 from .products import gram, product
+from .tridiagonal import reflect_back, tridiagonalise
 
 EPS = torch.finfo(torch.float64).eps
+# Below this size, calling Python for each matrix costs more than it saves.
+_SMALL = 48
 
 
 def smaller_gram(matrices: Tensor) -> Tensor:
     return gram(matrices if matrices.shape[1] <= matrices.shape[2] else matrices.mT)
 
 
+def _eigenvalues_cpu(matrices: Tensor) -> Tensor:
+    count, size, _ = matrices.shape
+    if size < _SMALL:
+        return torch.linalg.eigvalsh(matrices)
+    arrays, out = matrices.contiguous().numpy(), np.empty((count, size))
+
+    def solve(start: int, stop: int) -> None:
+        for item in range(start, stop):
+            out[item] = lapack.dsterf(*tridiagonalise(arrays[item]))[0]
+
+    in_threads(solve, count, size**3)
+    return torch.from_numpy(out)
+
+
+@on_cpu_use(_eigenvalues_cpu)
 def eigenvalues(matrices: Tensor) -> Tensor:
+    """Of symmetric float64 matrices, in rising order. The matrices may be overwritten."""
     return torch.linalg.eigvalsh(matrices)
 
 
@@ -34,22 +53,19 @@ def nuclear_norms(matrices: Tensor, accuracy: float) -> Tensor:
 
 
 def _top_eigenpairs_cpu(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    size = matrices.shape[1]
-    if size < 4 * count or size < 64:
+    sets, size, _ = matrices.shape
+    if size < max(_SMALL, 8 * count):
         return _top_eigenpairs(matrices, count)
-    pairs = [
-        scipy.linalg.eigh(matrix, subset_by_index=(size - count, size - 1), check_finite=False)
-        for matrix in matrices.numpy()
-    ]
-    if any(len(values) < count for values, _ in pairs):  # LAPACK may drop tied eigenvalues.
-        return _top_eigenpairs(matrices, count)
-    values, vectors = (
-        torch.from_numpy(np.stack(part)).flip(-1) for part in zip(*pairs, strict=True)
-    )
-    return values, vectors
+    values, vectors = np.empty((sets, count)), np.empty((sets, count, size))
+    for item, matrix in enumerate(matrices.contiguous().numpy()):
+        found = eigh_tridiagonal(*tridiagonalise(matrix), False, "i", (size - count, size - 1))
+        values[item], vectors[item] = found[0][::-1], found[1].T[::-1]
+        reflect_back(matrix, vectors[item])
+    return torch.from_numpy(values), torch.from_numpy(vectors).mT
 
 
 def _top_eigenpairs(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The largest eigenvalues and their vectors as columns. The matrices may be overwritten."""
     values, vectors = torch.linalg.eigh(matrices)
     return values[:, -count:].flip(1), vectors[:, :, -count:].flip(2)
 

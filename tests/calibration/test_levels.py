@@ -1,0 +1,77 @@
+"""False alarms stay at α on the data that has broken other calibrations."""
+
+import numpy as np
+import pytest
+import torch
+from scipy import stats
+
+import repcheck as rc
+from repcheck.calibration import calibrate_batch, calibrate_layers_batch
+from tests.samples import related
+
+SETS = 400
+MOST_ALARMS = stats.binom.isf(1e-6, SETS, 0.05)
+
+
+def noise(*shape):
+    return np.random.default_rng(0).standard_normal(shape)
+
+
+def alarms(data, metric, device, **options):
+    x, y = torch.tensor(data, dtype=torch.float32, device=device)
+    return (calibrate_batch(x, y, metric, permutations=19, rng=0, **options).score > 0).sum()
+
+
+@pytest.mark.parametrize("metric", ["mknn:k=3", "cycle_knn:k=3", "cka", "dcor", "cka_rbf", "svcca"])
+def test_identical_one_hot_rows(metric, device):
+    assert alarms(np.tile(np.eye(16), (2, SETS, 1, 1)), metric, device) <= MOST_ALARMS
+
+
+def test_zero_rows_placed_independently(device):
+    data = noise(2, SETS, 40, 7)
+    assert alarms(data[..., 1:] * (data[..., :1] > -0.5), "mknn:k=5", device) <= MOST_ALARMS
+
+
+@pytest.mark.parametrize("shuffle", ["within", "blocks"])
+def test_grouped_rows(shuffle, device):
+    data = noise(2, SETS, 54, 4)
+    groups = np.arange(48) // 8
+    data = data[:, :, :48] + 3 * data[:, :, 48 + groups]
+    assert alarms(data, "cka", device) > SETS / 2
+    assert alarms(data, "cka", device, groups=groups, shuffle=shuffle) <= MOST_ALARMS
+
+
+def test_correlated_layers_share_one_permutation(device):
+    data = torch.tensor(noise(2, 5, SETS, 12, 3), device=device)
+    xs, ys = data[:, :1] + 0.2 * data[:, 1:]
+    ranked = calibrate_layers_batch(
+        list(xs), list(ys), "cka", aggregate="mean", permutations=19, rng=0
+    )
+    assert (ranked.score > 0).sum() <= MOST_ALARMS
+
+
+@pytest.mark.parametrize("metric", ["svcca", "cca", "pwcca"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_saturated_score_is_not_significant(metric, dtype, device):
+    x, y = noise(2, 11, 32).astype(dtype)
+    with pytest.warns(UserWarning, match="same for every permutation.*rank n − 1"):
+        result = rc.calibrate(x, y, metric, device=device)
+    assert (result.observed, result.p_value, result.score) == (1, 1, 0)
+
+
+@pytest.mark.parametrize("metric", ["cka", "dcor", "cka_rbf", "bures", "procrustes"])
+@pytest.mark.parametrize("layers", [1, 2])
+def test_rounding_does_not_split_scores_that_are_equal(metric, layers, device):
+    x, y = np.eye(200, dtype=np.float32), related(200)[1].astype(np.float32)
+    with pytest.warns(UserWarning, match="same for every permutation"):
+        result = rc.calibrate_layers(
+            [x] * layers, [y, x][:layers], metric, permutations=19, device=device
+        )
+    assert result.p_value == 1
+
+
+def test_the_tie_tolerance_leaves_power_on_very_wide_layers(device):
+    shared, x, y = noise(3, 16, 100_000).astype(np.float32)
+    assert (
+        rc.calibrate(shared + x / 2, shared + y / 2, "cka", rng=0, device=device).p_value == 1 / 201
+    )

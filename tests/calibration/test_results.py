@@ -1,0 +1,66 @@
+import io
+import json
+import sys
+
+import numpy as np
+import pytest
+from matplotlib import pyplot
+
+import repcheck as rc
+from tests import definitions
+from tests.samples import related
+
+X, Y = related()
+
+
+@pytest.fixture(scope="module")
+def grid():
+    with pytest.warns(UserWarning, match="constant"):
+        return rc.calibrate_layers({"$a^": X, "flat": 0 * X}, [Y, Y[::-1]], definitions.cka, rng=0)
+
+
+def test_results_round_trip_through_strict_json(grid):
+    for result in (grid, rc.calibrate(X, Y, "mknn", groups=np.arange(48) % 2)):
+        text = result.to_json()
+        json.loads(text, parse_constant=pytest.fail)
+        loaded = type(result).from_json(text)
+        assert loaded == result
+        np.testing.assert_equal(vars(loaded), vars(result))
+    assert grid.to_dict()["matrix"][1] == [None, None]
+
+
+def test_another_kind_or_a_newer_format_is_refused(grid):
+    with pytest.raises(ValueError, match="not a stored Calibration"):
+        rc.Calibration.from_json(grid.to_json())
+    with pytest.raises(ValueError, match="format version 2"):
+        rc.LayerCalibration.from_dict(grid.to_dict() | {"format_version": 2})
+
+
+def test_a_result_prints_its_verdict_and_conventions(grid):
+    assert str(rc.calibrate(X, Y, "mknn", rng=0)).startswith(
+        "mknn:k=10,distance=cosine: above chance at α = 0.05"
+    )
+    assert "best pair    '$a^' and '0'" in str(grid)
+    assert "1 of 2 significant" in str(grid)
+
+
+def test_plots_show_the_observed_score_the_threshold_and_the_significant_cells(grid):
+    figure = grid.plot()
+    figure.savefig(io.BytesIO())
+    cells, null = figure.axes[:2]
+    assert [line.get_xdata()[0] for line in null.lines] == [grid.threshold, grid.observed]
+    assert sum(bar.get_height() for bar in null.patches) == 200
+    assert cells.collections[1].get_offsets().tolist() == [[0, 0]]
+    pyplot.close(figure)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_a_slow_run_shows_progress_only_on_a_terminal(terminal, monkeypatch):
+    screen = io.StringIO()
+    screen.isatty = lambda: terminal
+    monkeypatch.setattr(sys, "stderr", screen)
+    monkeypatch.setenv("TERM", "xterm")
+    expected = rc.calibrate(X, Y, "cca", rng=0)
+    monkeypatch.setattr("repcheck.calibration.progress.PATIENCE_SECONDS", -1)
+    assert rc.calibrate(X, Y, "cca", rng=0) == expected
+    assert ("Permuting" in screen.getvalue()) == terminal

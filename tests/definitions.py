@@ -1,0 +1,149 @@
+"""Each metric as its definition reads, in float64, with no regard for speed."""
+
+import numpy as np
+from scipy import linalg, stats
+from scipy.spatial.distance import pdist, squareform
+from scipy.special import gammaln
+
+
+def centred(x):
+    return x - x.mean(0)
+
+
+def double_centred(matrix):
+    return centred(centred(matrix).T)
+
+
+def cosine(a, b):
+    return (a * b).sum() / np.sqrt((a * a).sum() * (b * b).sum())
+
+
+def cka(x, y):
+    return cosine(*(centred(z) @ centred(z).T for z in (x, y)))
+
+
+def rv(x, y):
+    x, y = centred(x), centred(y)
+    return linalg.norm(x.T @ y) ** 2 / (linalg.norm(x.T @ x) * linalg.norm(y.T @ y))
+
+
+def cka_rbf(x, y, bandwidth=1.0, sigma=None):
+    def kernel(z):
+        distances = pdist(z)
+        width = sigma or bandwidth * np.median(distances[distances > 0])
+        return double_centred(np.exp(-(squareform(distances) ** 2) / (2 * width**2)))
+
+    return cosine(kernel(x), kernel(y))
+
+
+def song_hsic(p, q):
+    n = len(p)
+    p, q = p - np.diag(np.diag(p)), q - np.diag(np.diag(q))
+    return np.trace(p @ q) + p.sum() * q.sum() / ((n - 1) * (n - 2)) - 2 * (p @ q).sum() / (n - 2)
+
+
+def cka_unbiased(x, y):
+    a, b = (centred(z) @ centred(z).T for z in (x, y))
+    return song_hsic(a, b) / np.sqrt(song_hsic(a, a) * song_hsic(b, b))
+
+
+def dcor(x, y):
+    return np.sqrt(cosine(*(double_centred(squareform(pdist(z))) for z in (x, y))))
+
+
+def directions(z):
+    lengths = linalg.norm(z, axis=1, keepdims=True)
+    return z / np.where(lengths > 0, lengths, 1)
+
+
+def cosine_distances(z):
+    """1 − cos, as half a squared chord, which keeps its digits when all rows nearly agree."""
+    zero = ~z.any(1)
+    chords = squareform(pdist(directions(z), "sqeuclidean")) / 2
+    return np.where(zero[:, None] | zero, 1, chords)
+
+
+def rsa(x, y, distance="correlation", method="spearman"):
+    def dissimilarities(z):
+        if distance == "euclidean":
+            return pdist(z)
+        rows = centred(z.T).T if distance == "correlation" else z
+        return cosine_distances(rows)[np.triu_indices(len(z), 1)]
+
+    correlate = stats.spearmanr if method == "spearman" else stats.pearsonr
+    return correlate(dissimilarities(x), dissimilarities(y)).statistic
+
+
+def neighbour_mask(z, k, distance):
+    far = {
+        "cosine": cosine_distances,
+        "euclidean": lambda z: squareform(pdist(z)),
+        "dot": lambda z: -z @ z.T,
+    }[distance](z)
+    np.fill_diagonal(far, np.inf)
+    return far.argsort(1).argsort(1) < k
+
+
+def mknn(x, y, k=10, distance="cosine"):
+    return (neighbour_mask(x, k, distance) & neighbour_mask(y, k, distance)).sum(1).mean() / k
+
+
+def cycle_knn(x, y, k=10, distance="cosine"):
+    in_x, in_y = neighbour_mask(x, k, distance), neighbour_mask(y, k, distance)
+    return np.mean([any(in_x[j, i] for j in np.flatnonzero(in_y[i])) for i in range(len(x))])
+
+
+def cknna(x, y, k=10):
+    gx, gy = (directions(z) @ directions(z).T for z in (x, y))
+    mx, my = neighbour_mask(x, k, "cosine"), neighbour_mask(y, k, "cosine")
+    own = song_hsic(mx * gx, mx * gx) * song_hsic(my * gy, my * gy)
+    return song_hsic(mx * my * gx, mx * my * gy) / np.sqrt(own)
+
+
+def basis(z):
+    z = centred(centred(z))
+    return linalg.orth(directions(z.T).T, rcond=1e-11)
+
+
+def cca(x, y):
+    return linalg.svdvals(basis(x).T @ basis(y)).mean()
+
+
+def svcca(x, y, components=10):
+    def top(z):
+        vectors, values, _ = linalg.svd(centred(centred(z)), full_matrices=False)
+        shares = np.cumsum(values**2) / np.sum(values**2)
+        count = components if components >= 1 else np.searchsorted(shares, components) + 1
+        return vectors[:, : min(count, basis(z).shape[1])]
+
+    return cca(top(x), top(y))
+
+
+def pwcca(x, y):
+    u, v = basis(x), basis(y)
+    rotation, correlations, _ = linalg.svd(u.T @ v)
+    loadings = (u @ rotation).T @ centred(x)
+    every = np.pad(correlations, (0, u.shape[1] - len(correlations)))
+    weights = []
+    for correlation in correlations:
+        block = np.abs(every - correlation) < 1e-11
+        b = block.sum()
+        mean_size = np.exp(gammaln(b / 2) - gammaln((b + 1) / 2)) / np.sqrt(np.pi)
+        weights.append(mean_size * linalg.norm(loadings[block], axis=0).sum())
+    return np.average(correlations, weights=weights)
+
+
+def procrustes(x, y):
+    width = max(x.shape[1], y.shape[1])
+    x, y = (np.pad(centred(z), ((0, 0), (0, width - z.shape[1]))) for z in (x, y))
+    return 1 - linalg.norm(x - y @ linalg.orthogonal_procrustes(y, x)[0]) / linalg.norm(y)
+
+
+def bures(x, y):
+    x, y = centred(x), centred(y)
+    return linalg.norm(x.T @ y, "nuc") / (linalg.norm(x) * linalg.norm(y))
+
+
+def score(metric, x, y):
+    """The definition of a metric object, on the same numbers in float64."""
+    return globals()[metric.name](np.asarray(x, float), np.asarray(y, float), **vars(metric))

@@ -1,0 +1,143 @@
+"""The hot loops against numpy, at sizes that cross their blocks, tiles and threads."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+
+import repcheck as rc
+from repcheck.kernels import dense, products, selection, sparse, spectra
+from repcheck.kernels.compiled import in_threads
+from tests.samples import random_orders, related
+
+RNG = np.random.default_rng
+
+
+def orders_on(device, sets, draws, n):
+    orders = random_orders(n, sets * draws).reshape(sets, draws, n)
+    return orders, torch.tensor(orders, dtype=torch.int32, device=device)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 1, 1, 1), (3, 7, 5, 9), (2, 131, 801, 70), (1, 9, 1700, 33)])
+def test_products(shape, dtype, device):
+    sets, p, n, q = shape
+    a, b = (RNG(0).integers(-9, 9, size).astype(dtype) for size in ((sets, p, n), (sets, n, q)))
+    left, right = torch.tensor(a, device=device), torch.tensor(b, device=device)
+    orders, tensor = orders_on(device, sets, 3, n)
+    for layout in (right, right.mT.contiguous().mT):
+        np.testing.assert_array_equal(products.product(left, layout).cpu(), a @ b)
+    np.testing.assert_array_equal(products.gram(left).cpu(), a @ a.swapaxes(1, 2))
+    np.testing.assert_array_equal(products.gram(right.mT).cpu(), b.swapaxes(1, 2) @ b)
+    expected = [[a[s] @ b[s][order] for order in orders[s]] for s in range(sets)]
+    np.testing.assert_array_equal(products.relabelled_product(left, right, tensor).cpu(), expected)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    "shape", [(2, 70, 131, 1, 1), (3, 2, 5, 2, 1), (2, 67, 33, 9, 17), (1, 3, 300, 3, 35)]
+)
+def test_dense_contraction(shape, dtype, device):
+    sets, draws, n, *layers = shape
+    a, b = (RNG(count).integers(-4, 5, (count, sets, n, n)).astype(dtype) for count in layers)
+    a, b = a + a.swapaxes(2, 3), b + b.swapaxes(2, 3)
+    orders, tensor = orders_on(device, sets, draws, n)
+    found = dense.contract(*(list(torch.tensor(m, device=device)) for m in (a, b)), tensor)
+    for s, draw in np.ndindex(sets, draws):
+        moved = b[:, s][:, orders[s, draw]][:, :, orders[s, draw]]
+        np.testing.assert_array_equal(
+            found[s, draw].cpu(), np.einsum("aij,bij->ab", a[:, s], moved)
+        )
+
+
+@pytest.mark.parametrize(
+    "shape", [(2, 70, 90, 7, 1, 1), (2, 3, 20, 3, 67, 5), (1, 2, 300, 270, 2, 3)]
+)
+def test_sparse_matching(shape, device):
+    sets, draws, n, k, *layers = shape
+    ranks = [RNG(side).random((count, sets, n, n)).argsort() for side, count in enumerate(layers)]
+    a, b = (1.0 * (order.argsort() < k) for order in ranks)
+    left, right = (list(torch.tensor(r[..., :k], dtype=torch.int32, device=device)) for r in ranks)
+    orders, tensor = orders_on(device, sets, draws, n)
+    shared, trips = (sparse.count_shared(left, right, tensor, flag).cpu() for flag in (False, True))
+    listed = sparse.list_shared(left[0], right[0], tensor).cpu().numpy()
+    for s, draw in np.ndindex(sets, draws):
+        order = orders[s, draw]
+        moved = b[:, s][:, order][:, :, order]
+        np.testing.assert_array_equal(shared[s, draw], np.einsum("aij,bij->ab", a[:, s], moved))
+        np.testing.assert_array_equal(
+            trips[s, draw], (np.einsum("aji,bij->abi", a[:, s], moved) > 0).sum(2)
+        )
+        _, in_a, in_b = listed[listed[:, 0] == s * draws + draw].T
+        assert len(set(in_a)) == len(in_a) == shared[s, draw, 0, 0]
+        assert (order[in_a // k % n] == in_b // k % n).all()
+        assert (order[ranks[0][0, ..., :k].flat[in_a]] == ranks[1][0, ..., :k].flat[in_b]).all()
+
+
+@pytest.mark.parametrize(("n", "count"), [(2, 2), (17, 17), (40, 3), (700, 11), (700, 101)])
+def test_largest(n, count, device):
+    values, bias = RNG(0).random((2, n // 2, n), np.float32), RNG(1).random((2, n))
+    keys = values + bias[:, None] - np.where(np.eye(n // 2, n, 1), np.inf, 0)
+    found = selection.largest(*(torch.tensor(v, device=device) for v in (values, bias)), 1, count)
+    np.testing.assert_array_equal(found[1].cpu(), np.argsort(-keys)[..., :count])
+    np.testing.assert_array_equal(found[0].cpu(), -np.sort(-keys)[..., :count])
+
+
+@pytest.mark.parametrize("shape", [(3, 5), (101, 150), (150, 102), (103, 103)])
+def test_singular_values_and_vectors(shape, device):
+    a = RNG(0).standard_normal((4, *shape))
+    a[1, :, 2:] = 0
+    a[2] = np.eye(*shape)
+    a[3] *= np.logspace(0, -9, shape[1])
+    tensor, singular = torch.tensor(a, device=device), np.linalg.svd(a, compute_uv=False)
+    np.testing.assert_allclose(spectra.nuclear_norms(tensor, 1e-10).cpu(), singular.sum(1), 1e-10)
+    squares, vectors = (part.cpu().numpy() for part in spectra.left_singular_pairs(tensor, 2))
+    np.testing.assert_allclose(squares, singular[:, :2] ** 2, 1e-12)
+    np.testing.assert_allclose(
+        a @ a.swapaxes(1, 2) @ vectors, vectors * squares[:, None], atol=1e-9
+    )
+    np.testing.assert_allclose(vectors.swapaxes(1, 2) @ vectors, [np.eye(2)] * 4, atol=1e-9)
+
+
+def test_an_error_in_any_thread_reaches_the_caller():
+    def kernel(start, stop):
+        if start <= 77 < stop:
+            raise KeyError(77)
+
+    with pytest.raises(KeyError):
+        in_threads(kernel, 100, 1e9)
+
+
+@pytest.mark.parametrize("metric", ["cka", "mknn"])
+def test_results_depend_on_neither_thread_count_nor_other_callers(metric):
+    x, y = (z.astype(np.float32) for z in related(400, 200, 150))
+
+    def run(_=None):
+        return rc.calibrate_layers([x, y], [y, x], metric, rng=0)
+
+    threads, results = torch.get_num_threads(), []
+    try:
+        for count in (1, 3):
+            torch.set_num_threads(count)
+            results.append(run())
+    finally:
+        torch.set_num_threads(threads)
+    with ThreadPoolExecutor(2) as pool:
+        assert all(result == results[0] for result in [results[1], *pool.map(run, range(2))])
+
+
+def test_kernels_compile_where_no_cache_folder_is_writable():
+    program = (
+        "import numba.core.caching as caching, numpy as np;"
+        "caching.CacheImpl._locator_classes = [];"
+        "from repcheck.kernels.shuffles import shuffle_segments as shuffle;"
+        "print(sorted(shuffle(np.ones(1, np.uint64), np.array([0, 3]))[0].tolist()), shuffle.stats.cache_path)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, env=os.environ
+    )
+    assert done.stdout.strip() == "[0, 1, 2] None", done.stderr
