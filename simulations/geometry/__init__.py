@@ -1,0 +1,1 @@
+"""Softmax models, their reparameterisations, and small networks."""
