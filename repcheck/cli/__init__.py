@@ -8,7 +8,9 @@ import sys
 import typer
 
 from repcheck.cli.claims import list_claims
+from repcheck.cli.compare import compare
 from repcheck.cli.extract import extract
+from repcheck.cli.report import diff, report
 from repcheck.cli.verify import verify
 
 app = typer.Typer(
@@ -20,7 +22,10 @@ app = typer.Typer(
 )
 app.command()(verify)
 app.command("list")(list_claims)
+app.command()(report)
+app.command()(diff)
 app.command()(extract)
+app.command()(compare)
 
 
 def main() -> None:

@@ -1,9 +1,54 @@
-"""A run's verdicts on the terminal."""
+"""A run's progress and verdicts on the terminal."""
 
+import sys
+
+from rich import progress as bars
+from rich.console import Console
 from rich.text import Text
 
 from repcheck.cli.terminal import print_table, printable
 from repcheck.results.verification import ClaimResult, Verification, format_number
+from repcheck.verification.runner import Progress
+
+
+class ProgressDisplay:
+    """Two bars on a terminal, and in a log one line for each claim."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True)
+        self._bars = bars.Progress(
+            bars.TextColumn("{task.description}"),
+            bars.BarColumn(),
+            bars.MofNCompleteColumn(),
+            console=console,
+            transient=True,
+        )
+        self._live, self._logged, self._resumed = console.is_terminal, 0, False
+        self._claims = self._bars.add_task("claims decided", total=None)
+        self._shards = self._bars.add_task("planning", total=None)
+        if self._live:
+            self._bars.start()
+
+    def show(self, progress: Progress) -> None:
+        if progress.resumed and not self._resumed:
+            self._resumed = True
+            print("Resuming from the finished work of an earlier run.", file=sys.stderr)
+        if self._live:
+            self._bars.update(self._claims, total=progress.claims, completed=len(progress.finished))
+            title = f"shards of round {progress.round}"
+            self._bars.update(
+                self._shards, description=title, total=progress.shards, completed=progress.drawn
+            )
+            return
+        for claim in progress.finished[self._logged :]:
+            self._logged += 1
+            print(
+                f"[{self._logged}/{progress.claims}] {claim.id}: {claim.verdict}", file=sys.stderr
+            )
+
+    def close(self) -> None:
+        if self._live:
+            self._bars.stop()
 
 
 def print_verdicts(run: Verification, details: bool) -> None:

@@ -1,26 +1,75 @@
 """`repcheck verify`."""
 
+import sys
+from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from repcheck.cli.claims import SuiteOption
+from repcheck.cli.devices import DeviceOption, chosen_device
 
 
 def verify(
-    only: Annotated[list[str] | None, typer.Option(metavar="GLOB")] = None,
-    profile: str = "quick",
-    seed: int = 0,
-    device: str = "cpu",
+    only: Annotated[
+        list[str] | None,
+        typer.Option(metavar="GLOB", help="Run only claims with a matching id. Repeatable."),
+    ] = None,
+    profile: Annotated[
+        str, typer.Option(metavar="quick|full", help="full is finer and reaches larger sizes.")
+    ] = "quick",
+    seed: Annotated[int, typer.Option(help="Every claim's random stream derives from it.")] = 0,
+    device: DeviceOption = None,
+    jobs: Annotated[
+        int | None, typer.Option(help="Worker processes. Default: one a core, or one on a GPU.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
+    ] = None,
     suite: SuiteOption = None,
-    details: bool = False,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the report goes.")] = Path(
+        "reports"
+    ),
+    details: Annotated[bool, typer.Option("--details", help="Print every check.")] = False,
 ) -> None:
     """Verify the claims by simulation, and write the report."""
     from repcheck import verification
-    from repcheck.cli.verdicts import print_verdicts
+    from repcheck.cli.terminal import printable
+    from repcheck.cli.verdicts import ProgressDisplay, print_verdicts
+    from repcheck.report.publish import check_folder, publish
+    from repcheck.report.stored import report_folder
+    from repcheck.report.verification import report_files
+    from repcheck.results.verification import Verification
+    from repcheck.verification.resume import default_folder
 
-    run = verification.verify(
-        verification.load_suite(suite), only=only or (), profile=profile, seed=seed, device=device
-    )
-    print_verdicts(run, details)
+    if scheduler and jobs is not None:
+        raise ValueError("--jobs counts local workers, and cannot go with --scheduler")
+    loaded = verification.load_suite(suite)
+    folder = report_folder(out, partial=not loaded.is_whole(only or ()))
+    check_folder(folder)
+    for file, why in loaded.broken.items():
+        print(printable(f"repcheck: skipping {file}: {why}"), file=sys.stderr)
+
+    with closing(ProgressDisplay()) as display:
+
+        def write_report(run: Verification) -> None:
+            display.close()
+            print_verdicts(run, details)
+            publish(folder, report_files(run))
+
+        run = verification.verify(
+            loaded,
+            only=only or (),
+            profile=profile,
+            seed=seed,
+            device=(device or "cpu") if scheduler else chosen_device(device),
+            jobs=jobs,
+            scheduler=scheduler,
+            resume=default_folder(),
+            on_progress=display.show,
+            on_result=write_report,
+        )
+    kept = f" (the report in {out} is left as it was)" if folder != out else ""
+    print(printable(f"Report: {folder / 'index.html'}{kept}"))
     raise typer.Exit(0 if run.passed else 1)

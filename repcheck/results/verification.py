@@ -1,5 +1,6 @@
 """What a run of the theory suite found: all that its report is drawn from."""
 
+import re
 import shlex
 from dataclasses import dataclass, field
 from typing import Literal
@@ -7,6 +8,8 @@ from typing import Literal
 from repcheck.plots.panels import PanelData
 
 FORMAT_VERSION = 1
+# An id names a file and a link, also on file systems that ignore case.
+CLAIM_ID = re.compile(r"[a-z0-9][a-z0-9_.-]{0,99}")
 
 Verdict = Literal["supported", "refuted", "inconclusive"]
 Relation = Literal["equals", "at_most", "at_least"]
@@ -143,6 +146,7 @@ class Verification:
     seed: int
     profile: str
     device: str
+    device_name: str
     versions: dict[str, str]
     started: str
     seconds: float

@@ -43,6 +43,7 @@ class Check:
     max_replicates: int | None = None
 
     evidence: ClassVar[str]
+    statistical: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         if not all(isinstance(draws, Draws) for draws in self.sources):

@@ -1,12 +1,11 @@
 """A claim: a statement, and a function that yields its checks, figure and findings."""
 
 import inspect
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from repcheck.results.verification import FindingResult, Verdict
+from repcheck.results.verification import CLAIM_ID, FindingResult, Verdict
 from repcheck.verification.checks import Check
 from repcheck.verification.figures import HeatMap, Lookup, Panel
 from repcheck.verification.summaries import Summary
@@ -108,8 +107,7 @@ def claim(
 
     The function may take a `Profile`. All texts may hold $inline$ and $$displayed$$ LaTeX.
     """
-    # An id names a file and a link, also on file systems that ignore case.
-    if not (isinstance(id, str) and re.fullmatch(r"[a-z0-9][a-z0-9_.-]{0,99}", id)):
+    if not (isinstance(id, str) and CLAIM_ID.fullmatch(id)):
         raise ValueError(f"a claim's id is lower-case letters, digits and hyphens, not {id!r}")
     if expected not in ("supported", "refuted"):
         raise ValueError(f"expected must be 'supported' or 'refuted', not {expected!r}")

@@ -21,6 +21,7 @@ class Always(Check):
     """
 
     evidence = "inequality (worst case)"
+    statistical = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -61,6 +62,7 @@ class Identity(Check):
     bound: float | Draws
 
     evidence = "identity (worst residual)"
+    statistical = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -4,6 +4,7 @@ Importing from the snapshot means that workers need no shared folder, and that n
 bytecode nor an edit during the run can mix two versions of a suite.
 """
 
+import hashlib
 import os
 import sys
 import zlib
@@ -50,6 +51,10 @@ class Sources(MetaPathFinder, SourceLoader):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_modules": {}}
+
+    def digest(self) -> str:
+        named = [(name, self.get_data(str(path))) for name, path in self.paths.items()]
+        return hashlib.sha256(repr(named).encode()).hexdigest()
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if name in self.paths:

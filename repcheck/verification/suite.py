@@ -43,6 +43,9 @@ class Suite:
             if not patterns or any(fnmatchcase(claim.id, pattern) for pattern in patterns)
         ]
 
+    def is_whole(self, patterns: Sequence[str]) -> bool:
+        return len(self.select(patterns)) == len(self.claims) and not self.broken
+
 
 def load_suite(folder: str | Path | None = None) -> Suite:
     """Import the claims in `folder`, or its `theory/` if it has one; by default the built-in."""

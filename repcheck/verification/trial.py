@@ -108,7 +108,8 @@ class Trial:
         while looks and looks[0] <= available:
             count = looks.pop(0)
             result = check.assess(partial(self._read, count), error_rate)
-            self._results[check] = replace(result, replicates=count, error_rate=error_rate)
+            spent = error_rate if check.statistical else 0.0
+            self._results[check] = replace(result, replicates=count, error_rate=spent)
             if self._settled(result):
                 looks.clear()
         if not looks:

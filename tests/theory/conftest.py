@@ -34,4 +34,5 @@ def verification(request, suite):
         profile=option("profile"),
         seed=option("seed"),
         device=option("device") or "cpu",
+        jobs=option("jobs"),
     )

@@ -1,0 +1,40 @@
+"""`repcheck report` and `repcheck diff`, which read stored results and compute nothing."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def report(
+    results: Annotated[Path, typer.Argument(help="A results.json of verify, compare or geometry.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Default: the folder of RESULTS.")
+    ] = None,
+) -> None:
+    """Redraw a report from its stored results."""
+    from repcheck.cli.terminal import printable
+    from repcheck.report.stored import republish
+
+    print(printable(f"Report: {republish(results, out or results.parent) / 'index.html'}"))
+
+
+def diff(
+    old: Annotated[Path, typer.Argument(help="A results.json of verify.")],
+    new: Annotated[Path, typer.Argument(help="Another.")],
+) -> None:
+    """Show changed verdicts and estimates whose intervals parted. Exits with 1 if there are any."""
+    from repcheck.cli.terminal import printable
+    from repcheck.report.stored import read_verification
+    from repcheck.results.verification_diff import differences
+
+    runs = read_verification(old), read_verification(new)
+    shared = set.intersection(*({claim.id for claim in run.claims} for run in runs))
+    if not shared:
+        raise ValueError(f"{old} and {new} have no claim in common")
+    found = differences(*runs)
+    for one in found:
+        print(printable(f"{'CHANGED' if one.changed else 'note'}  {one.claim}: {one.text}"))
+    if any(one.changed for one in found):
+        raise typer.Exit(1)
+    print(f"No verdict changed and no intervals parted. Claims compared: {len(shared)}.")

@@ -1,0 +1,76 @@
+"""Reading a `results.json`, and redrawing its pages."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from jinja2 import UndefinedError
+
+from repcheck.report.publish import publish
+from repcheck.results.verification import FORMAT_VERSION, Verification
+from repcheck.results.verification_json import from_dict
+
+# Each `kind` of results, and the module whose `redraw(data)` gives its files.
+_KINDS = {"verify": "verification", "compare": "comparison", "geometry": "geometry"}
+
+
+def read_results(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"{path} is damaged, or not JSON: {error}") from None
+    version = data.get("format_version") if isinstance(data, dict) else None
+    if type(version) is not int or version < 1:
+        raise ValueError(
+            f"{path} is not a results file of repcheck: it has no valid format_version"
+        )
+    if version > FORMAT_VERSION:
+        raise ValueError(
+            f"{path} has the newer format {version}, and this repcheck reads {FORMAT_VERSION}:"
+            " upgrade repcheck"
+        )
+    if str(data.get("kind")) not in _KINDS:
+        raise ValueError(f"{path} is damaged: its kind is none of {', '.join(_KINDS)}")
+    return data
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyError as error:
+        raise ValueError(f"{path} is damaged: {error} is missing") from None
+    except (ValueError, TypeError, IndexError, AttributeError, UndefinedError) as error:
+        raise ValueError(f"{path} is damaged: {error}") from None
+
+
+def read_verification(path: Path) -> Verification:
+    data = read_results(path)
+    if data["kind"] != "verify":
+        raise ValueError(f"{path} holds results of {data['kind']}, not of verify")
+    with _blaming(path):
+        return from_dict(data)
+
+
+def report_folder(out: Path, partial: bool) -> Path:
+    """`out`, unless a part would replace a whole report there: then its folder `partial`."""
+    if not partial or not (out / "results.json").exists():
+        return out
+    try:
+        return out if read_results(out / "results.json").get("only") else out / "partial"
+    except ValueError:
+        return out / "partial"
+
+
+def republish(path: Path, out: Path) -> Path:
+    """Redraw the report of the results in `path`, and return the folder that it went to."""
+    data = read_results(path)
+    module = import_module(f"repcheck.report.{_KINDS[data['kind']]}")
+    with _blaming(path):
+        files = module.redraw(data)
+    folder = report_folder(out, partial=bool(data.get("only")))
+    publish(folder, files)
+    return folder
