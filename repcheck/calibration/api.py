@@ -131,7 +131,7 @@ def prepare_layers(
     """
     sources = layer_sources(layers, "the model", layer_axis)
     job = Job.of((sources,), as_metric(metric), device)
-    return prepare(sources, job.metric, job.device, (seed_from(rng), MODEL_TIES))
+    return prepare({(seed_from(rng), MODEL_TIES): sources}, job.metric, job.device)[0]
 
 
 def _side(layers: Any, argument: str, layer_axis: int | None) -> Side:

@@ -103,7 +103,7 @@ def layer_sources(layers: Any, argument: str, layer_axis: int | None) -> list[So
         named = enumerate(layers)
     else:
         raise ValueError(
-            f"{argument} must be a sequence or mapping of layers, not {type(layers).__name__}"
+            f"{argument} must be a list or mapping of layers, not {type(layers).__name__}"
         )
     sources = [Source.of(data, f"layer {name!r} of {argument}", str(name)) for name, data in named]
     if not sources:

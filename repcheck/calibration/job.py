@@ -69,12 +69,12 @@ class Job:
         require_memory(
             size, torch.device("cpu"), f"keeping the scores of {plan.count:,} permutations"
         )
-        x, y = (
-            prepare(side, self.metric, self.device, (seed, stream))
-            if isinstance(side, list)
-            else side
-            for side, stream in zip(self.sides, (X_TIES, Y_TIES), strict=True)
-        )
+        seeded = zip([(seed, X_TIES), (seed, Y_TIES)], self.sides, strict=True)
+        raw: dict[tuple[int, ...], list[Source]] = {
+            key: side for key, side in seeded if isinstance(side, list)
+        }
+        fresh = iter(prepare(raw, self.metric, self.device) if raw else [])
+        x, y = (next(fresh) if isinstance(side, list) else side for side in self.sides)
         xs, ys = list(x.structures.values()), list(y.structures.values())
         grids = score_draws(self.metric, xs, ys, plan, (1, self.rows), self.device)[0]
         if not np.isfinite(grids).all():

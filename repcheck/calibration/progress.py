@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -10,9 +10,10 @@ T = TypeVar("T")
 PATIENCE_SECONDS = 1.0
 
 
-def with_progress(steps: Sequence[T], description: str) -> Iterator[T]:
-    began = time.monotonic()
-    for done, step in enumerate(steps):
+def with_progress(steps: Iterable[T], total: int, description: str) -> Iterator[T]:
+    began, rest = time.monotonic(), iter(steps)
+    for done, step in enumerate(rest, 1):
+        yield step
         if time.monotonic() - began > PATIENCE_SECONDS and sys.stderr and sys.stderr.isatty():
             from rich.console import Console
             from rich.progress import Progress
@@ -20,6 +21,4 @@ def with_progress(steps: Sequence[T], description: str) -> Iterator[T]:
             with Progress(
                 console=Console(stderr=True), transient=True, redirect_stdout=False
             ) as bar:
-                yield from bar.track(steps[done:], len(steps), done, description=description)
-            return
-        yield step
+                yield from bar.track(rest, total, done, description=description)

@@ -53,7 +53,7 @@ def with_ties(values: np.ndarray, observed: np.ndarray, tolerance: float) -> np.
 
 
 def p_values(values: np.ndarray, observed: np.ndarray) -> np.ndarray:
-    """(1 + #{null ≥ s})/(K + 1), where the last axis holds the identity's value and then the null."""
+    """(1 + #{null ≥ s})/(K + 1), the last axis holding the identity's value, then the null."""
     reached = 1 + (values[..., 1:] >= observed[..., None]).sum(-1)
     return np.where(np.isnan(observed), np.nan, reached / values.shape[-1])
 

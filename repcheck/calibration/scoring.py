@@ -26,7 +26,7 @@ def score_draws(
     scores = np.empty((sets, plan.count + 1, len(xs), len(ys)))
     most = metric.draws_per_step if device.type == "cpu" and sets == 1 else None
     parts = chunks(plan.count + 1, sets * (24 * n + 32 * len(xs) * len(ys)), device, most)
-    for part in with_progress(parts, "Permuting") if sets == 1 else parts:
+    for part in with_progress(parts, len(parts), "Permuting") if sets == 1 else parts:
         orders = torch.from_numpy(plan.with_identity(part)).to(device)
         scores[:, part] = metric.score(xs, ys, orders).cpu().numpy()
     return scores

@@ -4,8 +4,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import in_threads, jit, jit_sums, on_cpu_use
+from .compiled import jit, jit_sums, on_cpu_use
 from .devices import chunks
+from .threads import in_threads
 
 
 @jit

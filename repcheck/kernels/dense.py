@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import in_threads, jit, jit_sums, on_cpu_use
+from .compiled import jit, jit_sums, on_cpu_use
 from .devices import chunks
 from .shuffles import invert
 from .simd import ROWS, VECTOR_BYTES, aligned_zeros, multiply_block, pointer_to
+from .threads import in_threads
 
 # Draws that share one pass over B. Their orders stay in the L2 cache.
 _DRAWS_PER_PASS = 64

@@ -5,6 +5,7 @@ import torch
 
 # Asking for the free memory takes longer than a job this small.
 _ALWAYS_FITS = 1 << 28
+_SIDE_BY_SIDE = 1 << 29
 
 
 def resolve_device(device: str | torch.device | None) -> torch.device:
@@ -67,3 +68,8 @@ def chunks(
     fitting = chunk_bytes(device, count * bytes_each) // max(1, bytes_each)
     step = max(1, min(most or count, fitting))
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
+
+
+def at_a_time(bytes_each: int, device: torch.device) -> int:
+    """How many steps of this size may run side by side. A GPU gains nothing from more than one."""
+    return max(1, _SIDE_BY_SIDE // max(1, bytes_each)) if device.type == "cpu" else 1

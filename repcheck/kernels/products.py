@@ -7,8 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import in_threads, jit, on_cpu_use
+from .compiled import jit, on_cpu_use
 from .simd import ROWS, VECTOR_BYTES, aligned_zeros, multiply_block, pointer_to
+from .threads import in_threads
 
 # A tile of the right factor is _DEPTH rows by _PANEL vectors, and stays in the L2 cache.
 _DEPTH = 768

@@ -4,7 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import in_threads, jit, on_cpu_use
+from .compiled import jit, on_cpu_use
+from .threads import in_threads
 
 
 @jit

@@ -11,9 +11,10 @@ import torch
 from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
-from .compiled import in_threads, jit, on_cpu_use
+from .compiled import jit, on_cpu_use
 from .devices import chunks
 from .shuffles import invert
+from .threads import in_threads
 
 _BITS = 64
 # Draws that share one pass over A. Their inverse orders stay in the L2 cache.
@@ -22,7 +23,7 @@ _DRAWS_PER_PASS = 64
 
 @jit
 def _edge_lists(graphs: np.ndarray, reverse: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For each row of (sets, n, layers, k) graphs: where its edges start, their ends, their layers."""
+    """For (sets, n, layers, k) graphs: where each row's edges start, their ends and layers."""
     sets, n, layers, k = graphs.shape
     starts = np.zeros((sets, n + 2), np.int64)
     ends = np.empty((sets, n * layers * k), np.uint32)

@@ -5,8 +5,9 @@ import torch
 from scipy.linalg import eigh_tridiagonal, lapack
 from torch import Tensor
 
-from .compiled import in_threads, on_cpu_use
+from .compiled import on_cpu_use
 from .products import gram, product
+from .threads import in_threads
 from .tridiagonal import reflect_back, tridiagonalise
 
 EPS = torch.finfo(torch.float64).eps

@@ -42,7 +42,7 @@ def _sweep(
 
 @jit_sums
 def tridiagonalise(a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The diagonal and off-diagonal of QᵀAQ. Row k of `a` is left holding Q's reflection I − uuᵀ."""
+    """The diagonal and off-diagonal of QᵀAQ. Each row of `a` is left as a u of Q = Π(I − uuᵀ)."""
     size = len(a)
     diagonal, beside = np.empty(size), np.empty(size - 1)
     v, w, u, p = np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size)

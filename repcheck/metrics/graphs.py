@@ -23,8 +23,8 @@ class Graph(Structure):
 class Search:
     """Screens all rows with one matrix product, then settles the close calls in float64.
 
-    For any centre m and c = x − m, ⟨xᵢ, xⱼ⟩ and −‖xᵢ − xⱼ‖²/2 are both ⟨cᵢ, cⱼ⟩ + biasⱼ up to a term
-    in i alone. Centring first keeps the screen sharp on rows with a large common offset.
+    For any centre m and c = x − m, ⟨xᵢ, xⱼ⟩ and −‖xᵢ − xⱼ‖²/2 are both ⟨cᵢ, cⱼ⟩ + biasⱼ up to a
+    term in i alone. Centring first keeps the screen sharp on rows with a large common offset.
     """
 
     def __init__(self, layer: Layer, distance: str) -> None:

@@ -8,22 +8,24 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..kernels.devices import chunks
+from ..kernels.devices import at_a_time, chunks
 from ..kernels.products import product, relabelled_product
 from ..kernels.spectra import left_singular_pairs, nuclear_norms
+from ..kernels.threads import map_in_threads
 from .base import CellByCell, S
 from .bases import Basis, centred_columns, principal_components, span
 from .layer import Layer
 
 # Squared correlations this close are equal.
 _EQUAL = 1e-12
+_CHUNK_COST = 2e7
 
 
 @dataclass(frozen=True)
 class Decomposed(CellByCell[S]):
     """A metric that decomposes one cross product for each permutation."""
 
-    draws_per_step = 32
+    draws_per_step = 64
 
     def memory(self, n: int, widths: Sequence[int], itemsize: int) -> int:
         return 8 * n * (3 * sum(min(n, d) for d in widths) + 6 * max(widths))
@@ -35,9 +37,16 @@ def per_draw(
     """Reduce each left @ right[order] to a number, a chunk of (sets, draws, p, q) at a time."""
     sets, p, n = left.shape
     size = 8 * sets * (right.shape[2] * (4 * p + (0 if left.is_cpu else n)) + 3 * p * width)
-    parts = chunks(orders.shape[1], size, orders.device)
-    crossed = (relabelled_product(left, right, orders[:, part]) for part in parts)
-    return torch.cat([reduce(part).view(sets, -1) for part in crossed], 1)
+    draws, cost = orders.shape[1], sets * p * right.shape[2] * (n + 8 * p) / 16
+    # On the CPU a chunk is about a thread's worth of work, and small enough to stay in the cache.
+    most = max(1, int(_CHUNK_COST / (cost + 1))) if left.is_cpu else draws
+    parts = chunks(draws, size, orders.device, most)
+
+    def score(part: slice) -> Tensor:
+        return reduce(relabelled_product(left, right, orders[:, part])).view(sets, -1)
+
+    at_once = at_a_time(size * parts[0].stop, orders.device)
+    return torch.cat(list(map_in_threads(score, parts, cost * parts[0].stop, at_once)), 1)
 
 
 @dataclass(frozen=True)

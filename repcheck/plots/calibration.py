@@ -49,7 +49,7 @@ def draw_grid(
     label: str,
     limits: tuple[float, float] | None = None,
 ) -> None:
-    """A heat map with x's layers as rows. Dots mark significant cells, crosses those with no score."""
+    """A heat map with x's layers as rows. Dots mark significant cells, crosses NaN ones."""
     low, high = limits or (None, None)
     image = ax.imshow(matrix, cmap="cividis", origin="lower", aspect="auto", vmin=low, vmax=high)
     ax.figure.colorbar(image, ax=ax).set_label(label, parse_math=False)

@@ -97,7 +97,7 @@ class Calibration:
         }
         lines = [f"{self._title()}: {verdict} at α = {self.alpha:g}"]
         lines += [f"  {label:<12} {text}" for label, text in rows.items()]
-        return "\n".join(lines + [f"  Note: {note}." for note in self._remarks()])
+        return "\n".join(lines + [f"  Note: {note}." for note in self.remarks()])
 
     def _title(self) -> str:
         return self.metric
@@ -105,7 +105,7 @@ class Calibration:
     def _details(self) -> dict[str, str]:
         return {}
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         return self.notes
 
 
@@ -156,7 +156,7 @@ class LayerCalibration(Calibration):
             "cells": f"{cells} significant, family-wise",
         }
 
-    def _remarks(self) -> list[str]:
+    def remarks(self) -> list[str]:
         if self.aggregate == "max" and not self.significant and self.significant_cells.any():
             masked = (
                 "the maximum is not significant, yet some cells are: layers with a high null mask "

@@ -11,7 +11,7 @@ import torch
 
 import repcheck as rc
 from repcheck.kernels import dense, products, selection, sparse, spectra
-from repcheck.kernels.compiled import in_threads
+from repcheck.kernels.threads import in_threads
 from tests.samples import random_orders, related
 
 RNG = np.random.default_rng
@@ -135,7 +135,8 @@ def test_kernels_compile_where_no_cache_folder_is_writable():
         "import numba.core.caching as caching, numpy as np;"
         "caching.CacheImpl._locator_classes = [];"
         "from repcheck.kernels.shuffles import shuffle_segments as shuffle;"
-        "print(sorted(shuffle(np.ones(1, np.uint64), np.array([0, 3]))[0].tolist()), shuffle.stats.cache_path)"
+        "print(sorted(shuffle(np.ones(1, np.uint64), np.array([0, 3]))[0].tolist()),"
+        "shuffle.stats.cache_path)"
     )
     done = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, env=os.environ
