@@ -6,7 +6,7 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import repcheck` does not import torch.
-_SUBMODULES = ("calibration", "geometry", "io", "metrics", "testing", "verification")
+_SUBMODULES = ("calibration", "geometry", "io", "metrics", "nulls", "testing", "verification")
 _HOMES = {
     "similarity": "calibration",
     "calibrate": "calibration",

@@ -1,0 +1,43 @@
+"""What scores are worth by chance, in closed form. The theory suite tests each formula."""
+
+from .depth import (
+    gaussian_max_cdf,
+    gaussian_max_mean,
+    gumbel_cdf,
+    gumbel_distance,
+    gumbel_location,
+    gumbel_mean,
+    max_mean_bound,
+    max_tail_bound,
+    tight_max_mean_bound,
+)
+from .neighbours import (
+    cycle_knn_null_mean,
+    independent_anchor_variance,
+    mknn_null_mean,
+    mknn_null_variance,
+    neighbour_graph,
+    overlap_law,
+    overlap_variance,
+)
+from .relabelling import relabelling_variance
+
+__all__ = [
+    "cycle_knn_null_mean",
+    "gaussian_max_cdf",
+    "gaussian_max_mean",
+    "gumbel_cdf",
+    "gumbel_distance",
+    "gumbel_location",
+    "gumbel_mean",
+    "independent_anchor_variance",
+    "max_mean_bound",
+    "max_tail_bound",
+    "mknn_null_mean",
+    "mknn_null_variance",
+    "neighbour_graph",
+    "overlap_law",
+    "overlap_variance",
+    "relabelling_variance",
+    "tight_max_mean_bound",
+]
