@@ -10,6 +10,7 @@ import typer
 from repcheck.cli.claims import list_claims
 from repcheck.cli.compare import compare
 from repcheck.cli.extract import extract
+from repcheck.cli.geometry import geometry
 from repcheck.cli.report import diff, report
 from repcheck.cli.verify import verify
 
@@ -26,6 +27,7 @@ app.command()(report)
 app.command()(diff)
 app.command()(extract)
 app.command()(compare)
+app.command()(geometry)
 
 
 def main() -> None:

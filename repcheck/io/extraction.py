@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import groupby, islice
 from pathlib import Path
 from typing import Any
@@ -147,12 +148,23 @@ def _batches(encoded: Iterable[Encoded], size: int) -> Iterator[Encoded]:
 
 def _run(network: Any, batches: Iterable[Encoded], pooling: str) -> list[np.ndarray]:
     pool, pooled = _POOLINGS[pooling], []
-    with torch.inference_mode(), torch.random.fork_rng(devices=[]):
+    with torch.inference_mode(), torch.random.fork_rng(devices=[]), _float32_convolutions():
         for batch in batches:
             states = _hidden_states(network, batch)
             # Copies, because a view of one token would keep the whole hidden state alive.
             pooled.append([pool(_by_position(state)).cpu().numpy().copy() for state in states])
     return [np.concatenate(parts) for parts in zip(*pooled, strict=True)]
+
+
+@contextmanager
+def _float32_convolutions() -> Iterator[None]:
+    """cuDNN defaults to TF32, whose rounding is coarse enough for the batch size to show."""
+    settings = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    before, settings.fp32_precision = settings.fp32_precision, "ieee"
+    try:
+        yield
+    finally:
+        settings.fp32_precision = before
 
 
 def _hidden_states(network: Any, batch: Encoded) -> Sequence[torch.Tensor]:

@@ -1,0 +1,88 @@
+"""`repcheck compare`: calibrated similarity between saved activations."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repcheck.cli.devices import DeviceOption, chosen_device
+
+
+def compare(
+    models: Annotated[
+        list[Path],
+        typer.Argument(help="Two or more .npz, .npy, .safetensors or .pt files, or folders."),
+    ],
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(help="Such as cka or mknn:k=10. Repeat for several. Default: those two."),
+    ] = None,
+    groups: Annotated[
+        Path | None, typer.Option(help="One label a line, where rows come in groups.")
+    ] = None,
+    shuffle: Annotated[
+        str, typer.Option(help="Permute rows 'within' groups, or whole groups as 'blocks'.")
+    ] = "within",
+    aggregate: Annotated[
+        str,
+        typer.Option(
+            help="max, row_max_mean, column_max_mean, mean, matching, top_k_mean or max_z."
+        ),
+    ] = "max",
+    permutations: Annotated[
+        int | None, typer.Option(help="Default: 499, or more where the correction needs them.")
+    ] = None,
+    alpha: Annotated[float, typer.Option(help="The level of the tests.")] = 0.05,
+    correction: Annotated[
+        str, typer.Option(help="bh (Benjamini–Hochberg) or holm, over all pairs and metrics.")
+    ] = "bh",
+    layer_axis: Annotated[
+        int | None, typer.Option(help="The axis of layers in a file with one stacked array.")
+    ] = None,
+    check_inputs: Annotated[
+        bool,
+        typer.Option(
+            help="Refuse files made from different inputs. Turn it off for inputs that are "
+            "paired row by row, such as images and their captions."
+        ),
+    ] = True,
+    seed: Annotated[int, typer.Option(min=0, help="Fixes the permutations and tie-breaks.")] = 0,
+    device: DeviceOption = None,
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("comparison"),
+) -> None:
+    """Compare models layer by layer, against chance."""
+    from repcheck.cli.terminal import print_table, printable
+    from repcheck.report import comparison as report
+    from repcheck.report.publish import check_folder, publish
+    from repcheck.studies import comparison
+
+    check_folder(out, report.FILE_NAMES)
+    result = comparison.compare(
+        models,
+        metric or comparison.DEFAULT_METRICS,
+        aggregate=aggregate,
+        permutations=permutations,
+        alpha=alpha,
+        correction=correction,
+        groups=groups,
+        shuffle=shuffle,
+        layer_axis=layer_axis,
+        check_inputs=check_inputs,
+        rng=seed,
+        device=chosen_device(device),
+    )
+    print(result.design)
+    for spec, pairs in result.by_metric.items():
+        # Two lines a pair, each model beside its best layer, fit 80 columns.
+        rows = []
+        for pair in pairs:
+            *cells, corrected = report.score_cells(pair)
+            rows.append([pair.x, *cells, corrected + " *" * pair.significant, pair.best_pair[0]])
+            rows.append([f"  {pair.y}", *[""] * len(report.SCORE_COLUMNS), pair.best_pair[1]])
+        print(f"\n{spec}")
+        print_table(["models", *report.SCORE_COLUMNS, "best layer"], rows)
+    print("\n* above chance, which does not mean that the two learned the same thing.")
+    for note in result.all_notes:
+        print(f"Note: {printable(note)}")
+    publish(out, report.report_files(result))
+    print(f"Wrote {printable(str(out / 'index.html'))}, with results.csv and results.json.")

@@ -1,0 +1,154 @@
+import csv
+import json
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import repcheck as rc
+from repcheck.cli import main
+from repcheck.report.comparison import redraw
+from tests.io.tiny_models import TEXTS, save_bert
+
+ROOT = Path(__file__).parents[2]
+MODEL = "=1+1 <img src=x> [bold] é $\\x$"
+LAYER = "@<script>|\x1b[2J$\\y$"
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run the command in an empty folder: its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["repcheck", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def files(tmp_path):
+    stack = np.random.default_rng(0).normal(size=(30, 2, 6))
+    np.savez(tmp_path / f"{MODEL}.npz", **{LAYER: stack[:, 0], "flat": np.ones((30, 3))})
+    np.save(tmp_path / "b.npy", stack)
+    return [f"{MODEL}.npz", "b.npy", "--layer-axis", 1, "--metric", "cka"]
+
+
+def snapshot(folder):
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(html)
+
+    def handle_starttag(self, tag, _attributes):
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_names_stay_text_in_the_table_the_page_the_figures_and_the_csv(run, files):
+    status, printed, _ = run("compare", *files)
+    assert status == 0
+    assert MODEL in printed
+    assert "\x1b" not in printed
+    written = snapshot("comparison")
+
+    page = Page(written["index.html"].decode())
+    assert ("script" in page.tags, page.tags.count("img")) == (False, 3)
+    for text in (MODEL, LAYER, "layer 'flat' is constant", "Two random networks"):
+        assert text in page.text
+    assert " <img" not in written["README.md"].decode()
+    assert "<script>" in "".join(ElementTree.fromstring(written["figures/1-raw.svg"]).itertext())
+
+    [row] = csv.DictReader(written["results.csv"].decode().splitlines())
+    assert (row["model_x"], row["best_layer_x"]) == (f"'{MODEL}", f"'{LAYER}")
+    assert (float(row["raw"]), float(row["p_value"])) == (pytest.approx(1), 1 / 500)
+    assert json.loads(written["results.json"])["pairs"][0]["best_pair"] == [LAYER, "layer_0"]
+
+
+def test_stored_results_redraw_the_same_report(run, files):
+    run("compare", *files, "--aggregate", "max_z", "--metric", "procrustes")
+    written = snapshot("comparison")
+    redrawn = redraw(json.loads(written["results.json"]))
+    assert redrawn.keys() == written.keys()
+    for name, content in redrawn.items():
+        assert written[name].startswith(content if isinstance(content, bytes) else content.encode())
+
+
+def test_a_failed_run_names_its_cause_and_leaves_the_last_report(run, files):
+    run("compare", *files)
+    before = snapshot("comparison")
+    Path("cut.npz").write_bytes(Path(files[0]).read_bytes()[:500])
+    Path("groups.txt").write_text("topic\n" + "x\n" * 30)
+    for extra, cause in [
+        (["cut.npz"], "cut.npz is truncated"),
+        (["missing.npz"], "missing.npz does not exist"),
+        (["groups.txt"], "groups.txt is not an array file"),
+        (["--groups", "groups.txt"], "groups.txt has 31 labels for 30 rows"),
+        (["--groups", "b.npy"], "b.npy is not UTF-8"),
+        (["--metric", "mknn:k=30"], "30"),
+        (["--out", "b.npy"], "b.npy is not a folder"),
+    ]:
+        status, printed, errors = run("compare", *files, *extra)
+        assert (status, printed, errors.count("\n")) == (2, "", 1)
+        assert cause in errors
+    assert snapshot("comparison") == before
+
+
+def test_extract_reports_truncation_and_compare_refuses_other_inputs(run):
+    save_bert("model")
+    Path("a.txt").write_text("\n\n".join(TEXTS))
+    Path("b.txt").write_text("\n".join(TEXTS[::-1]))
+    status, printed, _ = run("extract", "model", "a.txt", "--out", "a.npz", "--max-length", 6)
+    assert status == 0
+    assert "2 of 7 inputs were truncated to 6 tokens" in printed
+    assert "Blank lines skipped: 6" in printed
+
+    before = Path("a.npz").read_bytes()
+    assert run("extract", "model", "missing.txt", "--out", "a.npz")[0] == 2
+    assert run("extract", "model", "a.txt", "--out", "a.txt")[0] == 2
+    assert Path("a.npz").read_bytes() == before
+
+    run("extract", "model", "b.txt", "--out", "b.npz")
+    status, _, errors = run("compare", "a.npz", "b.npz")
+    assert status == 2
+    assert "a and b were made from different inputs" in errors
+    status, printed, _ = run("compare", "a.npz", "b.npz", "--no-check-inputs", "--metric", "cka")
+    assert status == 0
+    assert "a and b were made from different inputs" in printed
+
+
+@pytest.mark.models
+def test_real_models_give_the_committed_report(run):
+    sentences = ROOT / "examples/sentences.txt"
+    minilm = "sentence-transformers/all-MiniLM-L6-v2"
+    assert run("extract", "distilbert/distilgpt2", sentences, "--out", "distilgpt2.npz")[0] == 0
+    assert run("extract", minilm, sentences, "--out", "MiniLM.npz")[0] == 0
+    topics = ROOT / "examples/topics.txt"
+    assert run("compare", "distilgpt2.npz", "MiniLM.npz", "--groups", topics)[0] == 0
+
+    found = json.loads(Path("comparison/results.json").read_bytes())["pairs"]
+    committed = json.loads((ROOT / "reports/three-models/results.json").read_bytes())["pairs"]
+    expected = [pair for pair in committed if (pair["x"], pair["y"]) == ("distilgpt2", "MiniLM")]
+    for pair, reference in zip(found, expected, strict=True):
+        # Rounding differs between processors, and one changed neighbour moves mKNN by 1/3200.
+        assert_allclose(pair["raw_grid"], reference["raw_grid"], atol=2e-3)
+        assert pair["calibrated"] == pytest.approx(reference["calibrated"], abs=2e-3)
+
+    alone = rc.extract(minilm, sentences.read_text(encoding="utf-8").splitlines()[:8], batch_size=1)
+    with np.load("MiniLM.npz") as batched:
+        assert_allclose(alone.layers["layer_6"], batched["layer_6"][:8], atol=1e-5)

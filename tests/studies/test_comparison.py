@@ -1,0 +1,177 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.stats import binomtest, false_discovery_control
+
+import repcheck as rc
+from repcheck.io import Activations, Provenance
+from repcheck.metrics import CKA
+from repcheck.results.comparison import Comparison
+from repcheck.studies.corrections import corrected_p_values
+from repcheck.studies.pitfalls import top_variance_share
+
+N = 40
+
+
+def noise(seed, width=8, rows=N):
+    return np.random.default_rng(seed).normal(size=(rows, width))
+
+
+def models():
+    """a's 'late' and b's 'early' share a signal; c shares nothing."""
+    return {
+        "a": {"early": noise(1), "late": noise(0) + 0.3 * noise(2)},
+        "b": {"early": noise(0) + 0.3 * noise(3), "middle": noise(4, 20), "late": noise(5)},
+        "c": {"only": torch.tensor(noise(6), requires_grad=True)},
+    }
+
+
+def plain_cka(x, y):
+    x, y = x - x.mean(0), y - y.mean(0)
+    return np.linalg.norm(x.T @ y) ** 2 / np.linalg.norm(x.T @ x) / np.linalg.norm(y.T @ y)
+
+
+def test_the_planted_pair_and_cell_are_found(device):
+    given = models()
+    result = rc.compare(given, alpha=0.01, rng=0, device=device)
+    assert [(p.x + p.y, p.significant) for p in result.pairs] == 2 * [
+        ("ab", True),
+        ("ac", False),
+        ("bc", False),
+    ]
+    pair = result.pairs[0]
+    assert pair.best_pair == ["late", "early"]
+    assert np.argwhere(pair.significant_cells).tolist() == [[1, 0]]
+    expected = [[plain_cka(x, y) for y in given["b"].values()] for x in given["a"].values()]
+    assert_allclose(pair.raw_grid, expected, atol=1e-9)
+    assert_allclose(
+        [p.corrected_p_value for p in result.pairs],
+        false_discovery_control([p.p_value for p in result.pairs]),
+    )
+
+
+def test_a_row_of_the_table_is_that_pairs_own_calibration():
+    given, groups = models(), np.arange(N) // 4
+    options = {"aggregate": "mean", "permutations": 99, "groups": groups, "shuffle": "blocks"}
+    result = rc.compare(given, "cka", **options)
+    alone = rc.calibrate_layers(given["a"], given["b"], "cka", **options, rng=result.seed)
+    pair, chance = result.pairs[0], alone.null_matrices.mean(0)
+    assert_allclose(
+        [pair.raw, pair.threshold, pair.calibrated, pair.p_value],
+        [alone.observed, alone.threshold, alone.score, alone.p_value],
+    )
+    assert_allclose(pair.calibrated_grid, (alone.matrix - chance) / (1 - chance))
+    assert (result.groups, result.shuffle) == (10, "blocks")
+
+
+def test_each_layer_is_prepared_once(monkeypatch):
+    calls, prepare = [], CKA.prepare
+    monkeypatch.setattr(CKA, "prepare", lambda *args: calls.append(1) or prepare(*args))
+    rc.compare(models(), ["cka", "cka"], rng=0)
+    assert len(calls) == 6
+
+
+@pytest.mark.parametrize("correction", ["bh", "holm"])
+def test_too_few_permutations_are_raised_until_a_lone_pair_can_reject(correction):
+    result = rc.compare(models(), "cka", permutations=19, correction=correction, rng=0)
+    assert result.permutations == 59
+    assert (result.pairs[0].corrected_p_value, result.pairs[0].significant) == (0.05, True)
+    assert "raised from 19" in repr(result)
+
+
+def test_groups_that_allow_too_few_permutations_are_pointed_out():
+    groups = np.arange(N) // 10
+    result = rc.compare(models(), "cka", groups=groups, shuffle="blocks", rng=0)
+    assert (result.permutations, result.exact) == (23, True)
+    assert "allow only 23 permutations" in repr(result)
+
+
+def test_corrections_against_scipy_and_a_worked_example():
+    p = np.random.default_rng(0).integers(1, 30, 25) / 100
+    assert_allclose(corrected_p_values(p, "bh"), false_discovery_control(p))
+    holm = corrected_p_values([0.01, 0.04, 0.03, 0.005, 0.6, 0.7], "holm")
+    assert holm == [0.05, 0.12, 0.12, 0.03, 1, 1]
+
+
+def test_independent_models_full_of_ties_keep_the_level():
+    rng, runs, alarms = np.random.default_rng(0), 100, 0
+    for _ in range(runs):
+        given = {name: {"codes": np.eye(3)[rng.integers(3, size=24)]} for name in "abc"}
+        result = rc.compare(given, "mknn:k=3", permutations=59, correction="holm", rng=rng)
+        alarms += any(pair.significant for pair in result.pairs)
+    assert binomtest(alarms, runs, 0.05, alternative="greater").pvalue > 1e-4
+
+
+def test_two_random_networks_on_the_same_inputs_are_above_chance():
+    given = {seed: {"hidden": np.maximum(noise(0) @ noise(seed, 32, rows=8), 0)} for seed in (1, 2)}
+    assert all(pair.significant for pair in rc.compare(given, rng=0).pairs)
+
+
+def test_pitfalls_name_their_model_and_layer():
+    given = models()
+    given["a"]["token"] = np.ones((N, 4))
+    given["b"]["late"][5:8] = given["b"]["late"][0]
+    given["b"]["middle"][:, 3] *= 100
+    result = rc.compare(given, "cka", rng=0)
+    constant, duplicates, dominated = result.all_notes[1:]
+    assert constant.startswith("a: layer 'token' is constant")
+    assert duplicates.startswith("b: duplicate rows, of 40, in 'late' (3);")
+    assert dominated.startswith("b: one direction holds most of the variance in 'middle' (99.")
+    assert np.isnan(result.pairs[0].raw_grid[2]).all()
+
+    stored = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    restored = Comparison.from_dict(stored)
+    assert restored.to_dict() == stored
+    assert_array_equal(restored.pairs[0].raw_grid, result.pairs[0].raw_grid)
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1, 1e30])
+def test_the_top_variance_share_is_that_of_an_svd(scale):
+    layer = noise(0, 30) * np.r_[9, 5, np.ones(28)] + 1000
+    squares = np.linalg.svd(layer - layer.mean(0), compute_uv=False) ** 2
+    assert top_variance_share(layer * scale) == pytest.approx(squares[0] / squares.sum(), abs=1e-4)
+
+
+def test_files_with_one_stem_keep_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for seed, folder in enumerate("xy"):
+        Activations({"layer": noise(seed)}).save(f"{folder}/run.npz")
+    result = rc.compare(["x/run.npz", "y/run.npz", "y/run.npz"], "cka", rng=0)
+    assert [model.name for model in result.models] == ["x/run.npz", "y/run.npz", "y/run.npz (2)"]
+
+
+def made_from(fingerprint, blank_lines=0):
+    return Activations({"x": noise(0)}, Provenance("m", "mean", fingerprint, None, 0, blank_lines))
+
+
+@pytest.mark.parametrize(
+    ("given", "options", "message"),
+    [
+        (["a.npz"], {}, "at least two models"),
+        ([{"x": noise(0)}] * 2, {}, "need names"),
+        (models() | {"d": made_from("1"), "e": made_from("2")}, {}, "d and e were made from diff"),
+        (models() | {"d": {"x": noise(0, rows=9)}}, {}, "a has 40 rows and d has 9"),
+        (models() | {"d": {"x": np.ones((N, 2))}}, {}, "d: layer 'x' is constant"),
+        (models() | {"d": {"x": noise(0) * np.inf}}, {}, "d: layer 'x' holds NaN or inf"),
+        (models(), {"correction": "sidak"}, "unknown correction"),
+        (models(), {"permutations": 0}, "positive whole number"),
+        (models(), {"alpha": 5}, "alpha must be"),
+        (models(), {"metrics": []}, "no metrics"),
+    ],
+)
+def test_bad_input(given, options, message):
+    with pytest.raises(ValueError, match=message):
+        rc.compare(given, **options)
+
+
+def test_a_label_for_a_skipped_blank_line_does_not_shift_the_groups(tmp_path):
+    path, given = tmp_path / "groups.txt", {"a": made_from("1", 1), "b": made_from("1", 1)}
+    path.write_text("x\n" * 20 + "y\n" * 21)
+    with pytest.raises(ValueError, match=r"41 labels for 40 rows.*1 blank line"):
+        rc.compare(given, groups=path)
+    path.write_text("".join(f"{row},x\n" for row in range(N)))
+    with pytest.raises(ValueError, match="label alone"):
+        rc.compare(given, groups=path)
