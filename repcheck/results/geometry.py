@@ -72,6 +72,7 @@ class ConceptGeometry:
     context_count: int
     reparameterizations: list[Reparameterization]
     warnings: list[str]
+    version: str
 
     def __repr__(self) -> str:
         dropped = sum(len(concept.dropped) for concept in self.concepts)

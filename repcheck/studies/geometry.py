@@ -3,11 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
+from unicodedata import normalize
 
 import torch
 from torch import Tensor
 
-from repcheck import geometry
+from repcheck import __version__, geometry
 from repcheck.geometry.arrays import Array, as_float64
 from repcheck.geometry.orthogonality import MIN_PAIRS
 from repcheck.io.concepts import read_concepts
@@ -58,6 +59,10 @@ def concept_geometry(
     """
     if isinstance(concepts, str | PathLike):
         concepts = read_concepts(concepts)
+    # Systems differ in whether an accent is a character of its own.
+    concepts = {normalize("NFC", name): pairs for name, pairs in concepts.items()}
+    if move is not None:
+        move = (normalize("NFC", move[0]), normalize("NFC", move[1]))
     _check_options(list(concepts), move, targets, confidence)
     place = resolve_device(device)
     if not isinstance(model, Unembedding):
@@ -116,7 +121,8 @@ def concept_geometry(
         contexts="random" if model.contexts is None else "prompts",
         context_count=len(contexts),
         reparameterizations=_move_cosine(pair, targets, contexts, matrix, covariance),
-        warnings=_warnings(names, drop),
+        warnings=_warnings(summaries, names, drop),
+        version=__version__,
     )
 
 
@@ -128,7 +134,7 @@ def _check_options(
         raise ValueError(f"cosines need at least 2 concepts, but there is only {names}")
     if move is not None and len(set(move) & set(names)) != 2:
         raise ValueError(f"move must name two different concepts out of {names}, not {list(move)}")
-    if not all(-1 < target < 1 for target in targets):
+    if len(targets) == 0 or not all(-1 < target < 1 for target in targets):
         raise ValueError(f"a target cosine must lie strictly between -1 and 1: {list(targets)}")
     if not 0 < confidence < 1:
         raise ValueError(f"confidence must lie between 0 and 1, not {confidence}")
@@ -227,9 +233,10 @@ def _move_cosine(
     return steps
 
 
-def _warnings(names: list[str], drop: geometry.CosineDrop) -> list[str]:
+def _warnings(concepts: list[Concept], names: list[str], drop: geometry.CosineDrop) -> list[str]:
     errors = torch.maximum(drop.euclidean.length_errors, drop.causal.length_errors).tolist()
-    warnings = [
+    warnings = [f"{c.name} is left out: {c.left_out}." for c in concepts if c.left_out]
+    warnings += [
         f"The pairs of {name} barely agree on a direction (its squared length is uncertain by "
         f"{error:.0%}), so its cosines are unreliable. Add pairs, and check that all run one way."
         for name, error in zip(names, errors, strict=True)

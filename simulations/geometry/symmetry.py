@@ -1,5 +1,6 @@
 """What a random reparameterisation γ ↦ Aγ + β, λ ↦ A⁻ᵀλ changes, and what it does not."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -82,12 +83,12 @@ def mapped_cosine(count: int, stream: Stream, *, d: int, maps: str) -> Tensor:
 @simulator(size=lambda n, **_: 4 * n * n)
 def context_similarity(
     count: int, stream: Stream, *, n: int, d: int, k: int, condition: float
-) -> dict[str, Tensor]:
+) -> dict[str, np.ndarray]:
     contexts, words = softmax_model(stream, count, n, 2, d)
     moved, _ = geometry.reparameterize(contexts, words, invertible(stream, count, d, condition))
     return {
-        name: score_batch(contexts, moved, metric, rng=stream.rng)
-        for name, metric in [("CKA", "cka"), ("mKNN", metrics.get("mknn", k=k))]
+        "CKA": score_batch(contexts, moved, "cka"),
+        "mKNN": score_batch(contexts, moved, metrics.get("mknn", k=k), rng=stream.rng),
     }
 
 

@@ -24,7 +24,7 @@ def context_kernel_not_identified(profile: Profile) -> Iterator[Part]:
     r"""The contexts $\lambda$ and $A^{-\top}\lambda$ belong to models with the same outputs, but
     their kernels $\lambda^\top \lambda'$ and $\lambda^\top (A^\top A)^{-1} \lambda'$ differ. At
     $\mathrm{cond}(A) = 10$, the mean CKA and the mean mKNN between them are both below 0.9."""
-    kappas = profile([1, 2, 4, 10, 100], [1, 1.5, 2, 3, 5, 10, 30, 100, 1000])
+    kappas: list[float] = profile([1, 2, 4, 10, 100], [1, 1.5, 2, 3, 5, 10, 30, 100, 1000])
     runs = [context_similarity(n=64, d=6, k=10, condition=kappa) for kappa in kappas]
     series = []
     for metric in ("CKA", "mKNN"):

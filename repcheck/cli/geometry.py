@@ -1,0 +1,72 @@
+"""`repcheck geometry`: concept cosines under the Euclidean and the causal inner product."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from repcheck.cli.devices import DeviceOption, chosen_device
+
+
+def geometry(
+    model: Annotated[
+        str,
+        typer.Argument(help="A language model's name or folder, or a file with a matrix of words."),
+    ],
+    concepts: Annotated[
+        Path, typer.Option(metavar="FOLDER", help="One file per concept, one word pair a line.")
+    ],
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where the report goes.")] = Path(
+        "geometry"
+    ),
+    vocabulary: Annotated[
+        str | None,
+        typer.Option(
+            help="Names a matrix's rows: a text file with one token a line, a vocab.json, or a "
+            "tokenizer. Default: words are row numbers."
+        ),
+    ] = None,
+    key: Annotated[str | None, typer.Option(help="Which matrix, in a file of several.")] = None,
+    move: Annotated[
+        tuple[str, str] | None,
+        typer.Option(help="The two concepts whose cosine is moved. Default: the first two."),
+    ] = None,
+    target: Annotated[
+        list[float] | None,
+        typer.Option(help="A cosine to move it to; may be repeated. Default: 0, ±0.5 and ±0.9."),
+    ] = None,
+    confidence: Annotated[float, typer.Option(help="The level of both intervals.")] = 0.95,
+    device: DeviceOption = None,
+) -> None:
+    """Compare concept cosines under the Euclidean and the causal inner product."""
+    from repcheck.cli.terminal import print_table, printable
+    from repcheck.report.geometry import closest_concepts, dropped_pairs, moves, report_files
+    from repcheck.report.publish import check_folder, publish
+    from repcheck.studies.geometry import TARGET_COSINES, concept_geometry
+
+    check_folder(out)
+    result = concept_geometry(
+        model,
+        concepts,
+        vocabulary=vocabulary,
+        key=key,
+        move=move,
+        targets=target or TARGET_COSINES,
+        confidence=confidence,
+        device=chosen_device(device),
+    )
+    publish(out, report_files(result))
+
+    sections = {
+        "Dropped pairs": dropped_pairs(result),
+        "The concepts furthest from orthogonal": closest_concepts(result),
+        f"Moving the cosine of {' and '.join(result.moved)}": moves(result),
+    }
+    for title, table in sections.items():
+        if table.rows:
+            print(printable(title))
+            print_table(*table)
+            print()
+    for line in [*str(result).split("\n"), *(f"Warning: {text}" for text in result.warnings)]:
+        print(printable(line))
+    print(printable(f"Report: {out / 'index.html'}"))
