@@ -21,11 +21,24 @@ from .neighbours import (
     overlap_variance,
 )
 from .relabelling import relabelling_variance
+from .width import (
+    cca_null_energy,
+    cka_curve,
+    cka_permutation_mean,
+    cross_covariance_energy,
+    gram_product_mean,
+    threshold_law,
+)
 
 __all__ = [
+    "cca_null_energy",
+    "cka_curve",
+    "cka_permutation_mean",
+    "cross_covariance_energy",
     "cycle_knn_null_mean",
     "gaussian_max_cdf",
     "gaussian_max_mean",
+    "gram_product_mean",
     "gumbel_cdf",
     "gumbel_distance",
     "gumbel_location",
@@ -39,5 +52,6 @@ __all__ = [
     "overlap_law",
     "overlap_variance",
     "relabelling_variance",
+    "threshold_law",
     "tight_max_mean_bound",
 ]

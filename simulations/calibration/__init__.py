@@ -1,0 +1,1 @@
+"""Calibrated scores and p-values, under the null and beside it."""

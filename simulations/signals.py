@@ -1,0 +1,45 @@
+"""Pairs of layers that share a signal, and the preprocessing that claims apply to a layer."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from repcheck.verification import Stream
+from simulations.data import independent_pair
+
+
+def shared_signal(
+    stream: Stream,
+    count: int,
+    n: int,
+    d: int,
+    rho: float,
+    law: str = "gaussian",
+    dtype: torch.dtype = torch.float32,
+) -> tuple[Tensor, Tensor]:
+    """X and Y whose matching columns have correlation `rho`.
+
+    For Gaussians this is the law of x = √ρ u + √(1−ρ) v and y = √ρ u + √(1−ρ) w, from two draws
+    in place of three. With `rho` = 0 the layers are independent, and both follow `law`.
+    """
+    x, own = independent_pair(stream, law, count, n, d, dtype)
+    return x, own.mul_(math.sqrt(1 - rho**2)).add_(x, alpha=rho)
+
+
+def centred(layer: Tensor) -> Tensor:
+    return layer - layer.mean(dim=-2, keepdim=True)
+
+
+def whitened(layer: Tensor) -> Tensor:
+    """Centred, orthonormal columns with the same span, for a layer of full rank d < n."""
+    rows = centred(layer.double())
+    for _ in range(2):  # The second pass repairs the digits that an ill-conditioned first loses.
+        factor = torch.linalg.cholesky(rows.mT @ rows)
+        rows = torch.linalg.solve_triangular(factor.mT, rows, upper=True, left=False)
+    return rows.to(layer.dtype).contiguous()
+
+
+def equidistant(stream: Stream, count: int, n: int, dtype: torch.dtype) -> Tensor:
+    """Rows at the corners of a randomly turned regular simplex: a wide layer after whitening."""
+    return torch.linalg.qr(stream.normal(count, n, n)).Q.to(dtype).contiguous()

@@ -1,0 +1,1 @@
+"""How scores depend on the width of the layers."""

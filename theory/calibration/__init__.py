@@ -1,0 +1,1 @@
+"""Calibration: what the permutation null guarantees."""

@@ -1,0 +1,108 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from repcheck.calibration.aggregates import AGGREGATES, AggregateLike
+from repcheck.verification import (
+    Curve,
+    Draws,
+    Identity,
+    Panel,
+    Part,
+    Points,
+    Profile,
+    Rate,
+    Summary,
+    claim,
+)
+from simulations.calibration.grids import (
+    ALPHA,
+    aggregate_p_values,
+    flat_layer_grids,
+    fresh_permutation_p_values,
+    smallest_cell_p_values,
+)
+from simulations.data import CONTINUOUS_LAWS
+
+
+def last_layers(grid: np.ndarray) -> float:
+    """A user's own aggregate."""
+    return grid[-1, -1]
+
+
+def exact(p: Draws, resolution: float, label: str) -> Rate:
+    return Rate(p <= ALPHA, equals=ALPHA, resolution=resolution, label=label)
+
+
+def over_depth(profile: Profile) -> Iterator[Panel]:
+    depths = profile([2, 4, 8], [2, 4, 8, 32, 128])
+    resolutions = [profile(0.025, 0.01 if layers <= 8 else 0.03) for layers in depths]
+    cells = [smallest_cell_p_values(metric="cka", layers=layers) for layers in depths]
+
+    def broken(p: Draws, layers: int, control: str) -> Rate:
+        # Enough replicates for the figure: the verdict alone would need far fewer.
+        return Rate(
+            p <= ALPHA, at_most=ALPHA, replicates=2048, control=control, label=f"{layers} layers"
+        )
+
+    one, family, fresh, alone = [], [], [], []
+    for layers, resolution, draws in zip(depths, resolutions, cells, strict=True):
+        mean = aggregate_p_values(aggregate="mean", layers=layers)
+        one.append(exact(mean, resolution, f"mean, {layers} layers"))
+        family.append(exact(draws["family-wise"], resolution, f"any cell, {layers} layers"))
+        separately = fresh_permutation_p_values(layers=layers)
+        fresh.append(broken(separately, layers, "a fresh permutation for each layer"))
+        alone.append(broken(draws["alone"], layers, "each cell tested alone"))
+    yield Panel(
+        Points("mean of the grid", depths, one),
+        Points("any cell, family-wise", depths, family),
+        Points("control: fresh permutations", depths, fresh),
+        Points("control: each cell alone", depths, alone),
+        Curve("α", depths, ALPHA, kind="bound"),
+        x="layers in each model",
+        y="false-alarm rate",
+        log_x=True,
+    )
+
+
+@claim(
+    "aggregate-level",
+    title="Any summary of a layer grid keeps its level under one shared permutation",
+    source="""Gröger, Wen & Brbić 2026, Proposition C.4 and Algorithm 2; the cells' p-values follow
+        Westfall & Young 1993""",
+    hypotheses="""Reordering the rows of all of one model's layers together leaves the joint law
+        unchanged, and each draw applies one permutation to all of them.""",
+    method=r"""Two independent models whose layers have correlation 0.9, with $n = 12$ and
+        $K = 19$. CKA's aggregates do not tie, so the rate must equal $\alpha$. Single calls of
+        `calibrate_layers` add a layer that scores the same in every order: its cells have no
+        variance to standardise by, and must get $p = 1$ and leave the others valid.""",
+)
+def aggregate_level(profile: Profile) -> Iterator[Part]:
+    r"""For any function $T$ of the grid of scores, the p-value of $T$ against
+    $T(S^{(1)}), \dots, T(S^{(K)})$ has $P(p \le \alpha) \le \alpha$. Taking for $T$ the largest
+    standardised cell bounds the chance that any cell is significant."""
+    yield from over_depth(profile)
+    resolution = profile(0.03, 0.01)
+    aggregates: dict[str, AggregateLike] = {name: name for name in AGGREGATES}
+    shown = [
+        exact(aggregate_p_values(aggregate=aggregate, layers=4), resolution, name)
+        for name, aggregate in (aggregates | {"a callable": last_layers}).items()
+    ]
+    for law in CONTINUOUS_LAWS[1:]:
+        p = aggregate_p_values(aggregate="max", layers=4, law=law)
+        shown.append(exact(p, resolution, f"max, {law}"))
+    neighbours = smallest_cell_p_values(metric="mknn:k=3", layers=4)["family-wise"]
+    shown.append(
+        Rate(neighbours <= ALPHA, at_most=ALPHA, resolution=resolution, label="any cell, mknn")
+    )
+    yield Summary(*shown)
+
+    flat = {metric: flat_layer_grids(metric=metric) for metric in ("cka", "cca")}
+    for metric, draws in flat.items():
+        label = f"calibrate_layers(): flat cells have p = 1, {metric}"
+        yield Identity(draws["flat cells at 1"], equals=1, bound=0, label=label)
+    for metric in profile(["cka"], list(flat)):
+        draws = flat[metric]
+        for name, events in [("mean", draws["p"] <= ALPHA), ("any cell", draws["some cell"])]:
+            label = f"calibrate_layers(): {name}, {metric}"
+            yield Rate(events, at_most=ALPHA, resolution=profile(0.08, 0.03), label=label)

@@ -1,0 +1,1 @@
+"""Width: wide layers look alike by chance."""
