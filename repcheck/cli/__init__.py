@@ -3,6 +3,7 @@
 Commands import the library inside their bodies, so that `--help` answers at once.
 """
 
+import io
 import sys
 
 import typer
@@ -32,6 +33,8 @@ app.command()(geometry)
 
 def main() -> None:
     """Exit with 0 when all is as expected, 1 when a check failed and 2 on bad input."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has an α.
     try:
         app()
     except (ValueError, OSError) as error:

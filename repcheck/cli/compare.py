@@ -71,6 +71,8 @@ def compare(
         rng=seed,
         device=chosen_device(device),
     )
+    publish(out, report.report_files(result))
+
     print(result.design)
     for spec, pairs in result.by_metric.items():
         # Two lines a pair, each model beside its best layer, fit 80 columns.
@@ -84,5 +86,4 @@ def compare(
     print("\n* above chance, which does not mean that the two learned the same thing.")
     for note in result.all_notes:
         print(f"Note: {printable(note)}")
-    publish(out, report.report_files(result))
     print(f"Wrote {printable(str(out / 'index.html'))}, with results.csv and results.json.")

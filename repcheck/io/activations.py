@@ -82,6 +82,9 @@ class Activations:
 def check_destination(path: Path) -> None:
     if path.suffix.lower() != ".npz" or path.is_dir():
         raise ValueError(f"{path} cannot hold activations: name a file that ends in .npz")
+    nearest = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise ValueError(f"cannot write {path}: {nearest} is not a writable folder")
 
 
 def read_activations(path: str | os.PathLike[str], layer_axis: int | None = None) -> Activations:

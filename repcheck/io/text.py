@@ -27,5 +27,6 @@ def read_lines(path: str | PathLike[str]) -> dict[int, str]:
 
 def read_groups(path: str | PathLike[str]) -> list[str]:
     """One group label for each line that is not blank."""
-    # Systems differ in whether an accent is a character of its own.
-    return [unicodedata.normalize("NFC", label) for label in read_lines(path).values()]
+    # Labels that look the same are the same, however their accents and spaces are encoded.
+    labels = read_lines(path).values()
+    return [unicodedata.normalize("NFC", " ".join(label.split())) for label in labels]

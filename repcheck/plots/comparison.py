@@ -1,7 +1,7 @@
 """Figures of a comparison of models."""
 
+import re
 from collections.abc import Mapping, Sequence
-from textwrap import fill
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ _LONGEST_LABEL = 26
 
 
 class Scores(NamedTuple):
-    label: str
+    models: tuple[str, str]
     raw: float
     threshold: float
     calibrated: float
@@ -30,14 +30,14 @@ def overview_svg(by_metric: Mapping[str, Sequence[Scores]], aggregate: str) -> b
     with styled_figure(5.2, 0.6 + 0.55 * len(by_metric) + 0.32 * rows) as figure:
         axes = figure.subplots(len(by_metric), squeeze=False, sharex=aggregate != "max_z")[:, 0]
         for ax, (metric, scores) in zip(axes, by_metric.items(), strict=True):
-            labels, raw, threshold, calibrated = zip(*scores, strict=True)
+            models, raw, threshold, calibrated = zip(*scores, strict=True)
             places = np.arange(len(scores))
             left = min(0, *raw, *threshold)
             reach = np.subtract(threshold, left)
             ax.barh(places, reach, 0.6, left, color="0.82", label="within reach of chance")
-            ax.plot(raw, places, "o", color=GREY, fillstyle="none", markersize=8, label="raw")
+            ax.plot(raw, places, "o", color=GREY, mfc="none", ms=8, label="raw", clip_on=False)
             ax.plot(calibrated, places, "D", color=COLOURS[0], label="calibrated", clip_on=False)
-            ax.set_yticks(places, [fill(label, _LONGEST_LABEL) for label in labels])
+            ax.set_yticks(places, [_pair_label(*pair) for pair in models])
             ax.set(title=metric, ylim=(len(scores) - 0.5, -0.5))
             ax.update_datalim([(1, 0)])
             ax.grid(axis="y")
@@ -66,11 +66,18 @@ def grid_svg(
 
 
 def _tick_labels(layers: Sequence[str]) -> list[str]:
-    """Numbers alone where that is all that the names differ in."""
-    stems = [name.rstrip("0123456789") for name in layers]
-    if len(set(stems)) == 1 and stems[0] not in layers:
-        return [name.removeprefix(stems[0]) for name in layers]
-    return [_shorten(name) for name in layers]
+    """The names without the words that all begin or end with: 3 for blocks.3.mlp."""
+    words = [re.findall(r"\d+|[^\W\d_]+|.", name, re.DOTALL) for name in layers]
+    for end in (0, -1):
+        while min(map(len, words)) > 1 and len(words) > len({name[end] for name in words}) == 1:
+            for name in words:
+                name.pop(end)
+    return [_shorten("".join(name)) for name in words]
+
+
+def _pair_label(x: str, y: str) -> str:
+    gap = " " if len(x + y) < _LONGEST_LABEL else "\n"
+    return f"{_shorten(x)}{gap}and {_shorten(y)}"
 
 
 def _shorten(name: str) -> str:

@@ -24,7 +24,7 @@ def report_files(result: Comparison) -> Files:
         "alt": "Raw and calibrated scores of each pair of models",
         "svg": overview_svg(
             {
-                metric: [Scores(_both(p), p.raw, p.threshold, p.calibrated) for p in pairs]
+                metric: [Scores((p.x, p.y), p.raw, p.threshold, p.calibrated) for p in pairs]
                 for metric, pairs in result.by_metric.items()
             },
             result.aggregate,

@@ -98,7 +98,11 @@ class Comparison:
     def all_notes(self) -> list[str]:
         """Everything that could mislead, as sentences."""
         of_models = [f"{model.name}: {note}" for model in self.models for note in model.notes]
-        of_pairs = [f"{pair.x} and {pair.y}: {note}" for pair in self.pairs for note in pair.notes]
+        of_pairs = [
+            f"{pair.x} and {pair.y}, {pair.metric}: {note}"
+            for pair in self.pairs
+            for note in pair.notes
+        ]
         return [f"{note}." for note in self.notes + of_models + of_pairs]
 
     @property

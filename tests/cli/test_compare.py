@@ -89,6 +89,15 @@ def test_stored_results_redraw_the_same_report(run, files):
         assert written[name].startswith(content if isinstance(content, bytes) else content.encode())
 
 
+def test_heat_maps_keep_the_part_of_each_name_that_differs(run):
+    layers = np.random.default_rng(0).normal(size=(3, 30, 4))
+    names = [f"vision_encoder.blocks.{index}.mlp.output_projection" for index in (17, 18, 19)]
+    np.savez("a.npz", **dict(zip(names, layers, strict=True)))
+    run("compare", "a.npz", "a.npz", "--metric", "cka")
+    labels = set(ElementTree.parse("comparison/figures/1-raw.svg").getroot().itertext())
+    assert {"17", "18", "19"} <= labels
+
+
 def test_a_failed_run_names_its_cause_and_leaves_the_last_report(run, files):
     run("compare", *files)
     before = snapshot("comparison")

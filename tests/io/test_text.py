@@ -23,6 +23,6 @@ def test_an_empty_file_is_refused(tmp_path):
         read_lines(tmp_path / "a.txt")
 
 
-def test_both_spellings_of_an_accent_are_one_group(tmp_path):
-    (tmp_path / "a.txt").write_text("caf\u00e9\ncafe\u0301\n", encoding="utf-8")
-    assert read_groups(tmp_path / "a.txt") == ["café", "café"]
+def test_labels_that_look_the_same_are_one_group(tmp_path):
+    (tmp_path / "a.txt").write_text("le caf\u00e9\nle\u00a0cafe\u0301\n", encoding="utf-8")
+    assert read_groups(tmp_path / "a.txt") == ["le café", "le café"]
