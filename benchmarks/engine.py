@@ -13,7 +13,7 @@ NAMES = "cka cka_rbf cka_unbiased dcor rsa mknn cycle_knn cknna svcca cca pwcca 
 MAIN = [Case(name) for name in NAMES.split()]
 MAIN += [Case(name, (size, size)) for name in ("cka", "mknn") for size in (12, 32)]
 SHAPES = [
-    Case(metric, **shape)  # type: ignore[arg-type]
+    Case(metric, **shape)
     for shape in (
         {"n": 50, "d": 8},
         {"n": 50, "d": 8192},

@@ -192,7 +192,8 @@ def _with_unscored_cells(values: np.ndarray, scores: Scores) -> np.ndarray:
     if values.shape == shape:
         return values
     full = np.full(shape, np.nan)
-    full[(..., *np.ix_(list(scores.x.structures), list(scores.y.structures)))] = values
+    rows, columns = np.ix_(list(scores.x.structures), list(scores.y.structures))
+    full[..., rows, columns] = values
     return full
 
 

@@ -1,5 +1,6 @@
 """What users pass as activations, turned into matrices."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +38,7 @@ class Source:
 
     @property
     def width(self) -> int:
-        return int(np.prod(self.array.shape[1:]))
+        return math.prod(self.array.shape[1:])
 
     @property
     def dtype(self) -> torch.dtype:
@@ -47,12 +48,12 @@ class Source:
         return torch.float32 if floating and kind.itemsize <= 4 else torch.float64
 
     def load(self, device: torch.device) -> Tensor:
-        """A contiguous (n, d) tensor, which may share the input's memory."""
+        """A contiguous (1, n, d) tensor, which may share the input's memory."""
         array = self.array
         if isinstance(array, np.ndarray):
             wanted = np.float32 if self.dtype == torch.float32 else np.float64
             array = torch.from_numpy(np.require(array, wanted, ["C", "W", "A", "E"]))
-        return array.to(device, self.dtype).reshape(self.rows, -1).contiguous()
+        return array.to(device, self.dtype).reshape(1, self.rows, -1).contiguous()
 
 
 def _numeric(data: Any, label: str) -> np.ndarray | Tensor:
@@ -102,9 +103,7 @@ def layer_sources(layers: Any, argument: str, layer_axis: int | None) -> list[So
     elif isinstance(layers, Iterable) and not isinstance(layers, str):
         named = enumerate(layers)
     else:
-        raise ValueError(
-            f"{argument} must be a list or mapping of layers, not {type(layers).__name__}"
-        )
+        raise ValueError(f"{argument} must be a list or mapping of layers, not {layers!r:.40}")
     sources = [Source.of(data, f"layer {name!r} of {argument}", str(name)) for name, data in named]
     if not sources:
         raise ValueError(f"{argument} has no layers")

@@ -97,29 +97,22 @@ def _group_codes(groups: Any, n: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Plan:
-    """The orders of the null: `orders(part)` is (sets, len(part), n), made on demand."""
+    """The identity and then `count` orders. `orders(part)` makes (sets, len(part), n) of them."""
 
     count: int
     exact: bool
     orders: Callable[[slice], np.ndarray]
 
     @classmethod
-    def listed(cls, orders: np.ndarray, exact: bool = False) -> "Plan":
-        return cls(orders.shape[1], exact, lambda part: orders[:, part])
-
-    def with_identity(self, part: slice) -> np.ndarray:
-        """Draws `part` of the identity followed by the null's orders."""
-        orders = self.orders(slice(max(0, part.start - 1), part.stop - 1))
-        if part.start:
-            return np.require(orders, requirements=["C", "W"])
-        sets, _, n = orders.shape
-        return np.concatenate(
-            [np.broadcast_to(np.arange(n, dtype=np.int32), (sets, 1, n)), orders], 1
-        )
+    def listed(cls, null: np.ndarray, sets: int, exact: bool = False) -> "Plan":
+        """From the null's orders: (K, n) for all data sets, or (sets, K, n)."""
+        orders = np.insert(null.astype(np.int32), 0, np.arange(null.shape[-1]), axis=-2)
+        orders = np.broadcast_to(orders, (sets, *orders.shape[-2:]))
+        return cls(null.shape[-2], exact, lambda part: orders[:, part].copy())
 
 
 def no_permutations(n: int, sets: int = 1) -> Plan:
-    return Plan.listed(np.empty((sets, 0, n), np.int32))
+    return Plan.listed(np.empty((0, n)), sets)
 
 
 def plan_permutations(
@@ -129,13 +122,12 @@ def plan_permutations(
     if not isinstance(permutations, Integral):
         if groups is not None:
             raise ValueError("give an array of permutations or groups, not both")
-        return Plan.listed(_checked_orders(permutations, n, sets))
+        return Plan.listed(_checked_orders(permutations, n, sets), sets)
     count = int(permutations)
     if count < 1:
         raise ValueError(f"permutations must be at least 1, not {permutations!r}")
     if group.has_at_most(count + 1):
-        others = group.all_but_identity()
-        return Plan.listed(np.broadcast_to(others, (sets, *others.shape)), exact=True)
+        return Plan.listed(group.all_but_identity(), sets, exact=True)
     stream = np.random.SeedSequence(seed, spawn_key=(PERMUTATION_STREAM,))
 
     def orders(part: slice) -> np.ndarray:
@@ -145,7 +137,10 @@ def plan_permutations(
             .advance(part.start * sets)
             .random_raw((part.stop - part.start, sets))
         )
-        return group.draw(keys.T.ravel()).reshape(sets, -1, n)
+        drawn = group.draw(keys.T.ravel()).reshape(sets, -1, n)
+        if part.start == 0:
+            drawn[:, 0] = np.arange(n)
+        return drawn
 
     return Plan(count, False, orders)
 
@@ -164,7 +159,7 @@ def _checked_orders(permutations: Any, n: int, sets: int) -> np.ndarray:
     wrong = np.argwhere((np.sort(orders) != np.arange(n)).any(-1))
     if len(wrong):
         raise ValueError(f"row {wrong[0, -1]} of permutations is not a permutation of 0 … {n - 1}")
-    return np.broadcast_to(orders.astype(np.int32), (sets, *orders.shape[-2:]))
+    return orders
 
 
 def require_power(plan: Plan, alpha: float) -> None:

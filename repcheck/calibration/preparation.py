@@ -89,7 +89,7 @@ def _structure(
     device: torch.device,
 ) -> Structure | str:
     """The prepared layer, or why it has no score."""
-    layer = Layer.of(source.load(device)[None], source.label, dtype, tie_seed)
+    layer = Layer.of(source.load(device), source.label, dtype, tie_seed)
     if layer.constant[0]:
         return f"{source.label} is constant (all its rows are equal), so it has no score"
     if isinstance(metric, FunctionMetric):

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Real
 
 import numpy as np
@@ -31,7 +32,12 @@ def exact_level(alpha: float) -> Fraction:
     """The level as it was written: in floats, (1 − 0.18)·150 exceeds 123."""
     if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
         raise ValueError(f"alpha must be a number strictly between 0 and 1, not {alpha!r}")
-    written = Fraction(str(alpha))
+    return _fraction(str(alpha))
+
+
+@lru_cache
+def _fraction(text: str) -> Fraction:
+    written = Fraction(text)
     simple = written.limit_denominator(10**6)  # 1/3 has no finite decimal.
     return simple if float(simple) == float(written) else written
 

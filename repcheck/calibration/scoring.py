@@ -27,6 +27,6 @@ def score_draws(
     most = metric.draws_per_step if device.type == "cpu" and sets == 1 else None
     parts = chunks(plan.count + 1, sets * (24 * n + 32 * len(xs) * len(ys)), device, most)
     for part in with_progress(parts, len(parts), "Permuting") if sets == 1 else parts:
-        orders = torch.from_numpy(plan.with_identity(part)).to(device)
+        orders = torch.from_numpy(plan.orders(part)).to(device)
         scores[:, part] = metric.score(xs, ys, orders).cpu().numpy()
     return scores

@@ -1,7 +1,8 @@
 """Compiling and choosing the CPU kernels."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
+from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
 import numba
@@ -31,14 +32,32 @@ jit = _compiler()
 jit_sums = _compiler(fastmath={"reassoc", "contract", "nsz"})
 
 
+@cache
+def _triton_twins() -> dict[str, Any]:
+    try:
+        twins = import_module(f"{__package__}.cuda")
+    except Exception:  # Whatever Triton lacks here, torch still does the work on the same GPU.
+        return {}
+    return {name: getattr(twins, name) for name in twins.__all__}
+
+
 def on_cpu_use(tuned: Callable[..., Any]) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Decorate a plain torch kernel with the twin that replaces it on the CPU."""
+    """Decorate a plain torch kernel with the twin that replaces it on the CPU.
+
+    On CUDA, a function of the same name in `kernels.cuda` gets the first try.
+    """
 
     def decorate(plain: Callable[P, R]) -> Callable[P, R]:
         @wraps(plain)
         def kernel(*args: P.args, **options: P.kwargs) -> R:
-            tensor = next(arg for arg in args if isinstance(arg, torch.Tensor))
-            return (tuned if tensor.device.type in NUMBA_DEVICES else plain)(*args, **options)
+            device = next(arg for arg in args if isinstance(arg, torch.Tensor)).device
+            if device.type in NUMBA_DEVICES:
+                return tuned(*args, **options)
+            if device.type == "cuda" and (twin := _triton_twins().get(plain.__name__)):
+                with torch.cuda.device(device.index):
+                    if (result := twin(*args, **options)) is not NotImplemented:
+                        return result
+            return plain(*args, **options)
 
         return kernel
 

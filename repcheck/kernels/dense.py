@@ -1,7 +1,6 @@
 """Inner products of symmetric n×n matrices under relabelling: Σ A[i, j]·B[π(i), π(j)]."""
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 import numpy as np
 import torch
@@ -15,7 +14,6 @@ from .threads import in_threads
 
 # Draws that share one pass over B. Their orders stay in the L2 cache.
 _DRAWS_PER_PASS = 64
-_HAS_TRITON = find_spec("triton") is not None
 
 
 @jit_sums
@@ -110,7 +108,8 @@ def _contract_cpu(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> T
     return torch.from_numpy(out)
 
 
-def _contract_tiles(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
+@on_cpu_use(_contract_cpu)
+def contract_matrices(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
     """Relabel a tile of all of B's layers, and multiply it against all of A's."""
     sets, draws, n = orders.shape
     device = orders.device
@@ -127,16 +126,8 @@ def _contract_tiles(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) ->
     return out.unflatten(2, (draws, len(b))).transpose(1, 2)
 
 
-@on_cpu_use(_contract_cpu)
-def _contract(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
-    if _HAS_TRITON and orders.is_cuda and len(a) == len(b) == 1 and orders.shape[2] >= 64:
-        from .dense_triton import contract_pair
-
-        return contract_pair(a[0], b[0], orders)
-    return _contract_tiles(a, b, orders)
-
-
 def contract(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
     """All inner products of two lists of (sets, n, n) matrices: (sets, draws, La, Lb) float64."""
-    dtype = torch.promote_types(a[0].dtype, b[0].dtype)
-    return _contract([m.to(dtype) for m in a], [m.to(dtype) for m in b], orders)
+    if a[0].dtype != b[0].dtype:
+        a, b = [m.double() for m in a], [m.double() for m in b]
+    return contract_matrices(a, b, orders)

@@ -1,5 +1,7 @@
 """Which devices exist, and how much work fits on them."""
 
+from functools import cache
+
 import psutil
 import torch
 
@@ -28,6 +30,7 @@ def resolve_device(device: str | torch.device | None) -> torch.device:
     return chosen
 
 
+@cache
 def has_fast_float64(device: torch.device) -> bool:
     """Whether float64 products cost about what float32 ones do, as on data-centre GPUs."""
     if device.type != "cuda":

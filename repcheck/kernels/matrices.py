@@ -30,8 +30,9 @@ def row_squares(matrices: Tensor) -> Tensor:
     return torch.linalg.vector_norm(matrices, dim=2, dtype=torch.float64).square_()
 
 
-def squared_norms(matrices: Tensor) -> Tensor:
-    return row_squares(matrices).sum(1)
+@on_cpu_use(lambda matrices: torch.from_numpy(np.sqrt(row_squares(matrices).numpy().sum(1))))
+def norms(matrices: Tensor) -> Tensor:
+    return torch.linalg.vector_norm(matrices, dim=(1, 2), dtype=torch.float64)
 
 
 @jit

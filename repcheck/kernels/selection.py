@@ -15,12 +15,14 @@ def _largest(
     products: np.ndarray,
     bias: np.ndarray,
     first_row: int,
-    values: np.ndarray,
-    indices: np.ndarray,
+    columns: np.ndarray,
+    last: np.ndarray,
+    gap: np.ndarray,
 ) -> None:
     _, rows, n = products.shape
-    count = values.shape[2]
+    count = columns.shape[2] + 1
     keys, found = np.empty(n), np.empty(n, np.uint32)
+    best, where = np.empty(count), np.empty(count, np.uint32)
     width = min(n, max(16, 2 * count))
     maxima = np.empty(width)
     for task in range(start, stop):
@@ -47,7 +49,6 @@ def _largest(
         for j in range(n):
             found[passed] = j
             passed += np.uint64(keys[j] >= floor)
-        best, where = values[item, i], indices[item, i]
         for seen in range(np.int64(passed)):
             key = keys[found[seen]]
             if seen >= count and key <= best[count - 1]:
@@ -57,28 +58,35 @@ def _largest(
                 best[place], where[place] = best[place - 1], where[place - 1]
                 place -= 1
             best[place], where[place] = key, found[seen]
+        for slot in range(count - 1):
+            columns[item, i, slot] = where[slot]
+        last[item, i], gap[item, i] = best[-2], best[-2] - best[-1]
 
 
 def _largest_cpu(
-    products: Tensor, bias: Tensor, first_row: int, count: int
-) -> tuple[Tensor, Tensor]:
+    products: Tensor, bias: Tensor | None, first_row: int, k: int
+) -> tuple[Tensor, ...]:
     sets, rows, n = products.shape
-    values, indices = np.empty((sets, rows, count)), np.empty((sets, rows, count), np.int64)
-    arrays = (products.contiguous().numpy(), bias.contiguous().numpy())
-    in_threads(_largest, sets * rows, n + 50 * count, *arrays, first_row, values, indices)
-    return torch.from_numpy(values), torch.from_numpy(indices)
+    out = np.empty((sets, rows, k), np.int32), np.empty((sets, rows)), np.empty((sets, rows))
+    offsets = np.zeros((sets, n)) if bias is None else bias.contiguous().numpy()
+    in_threads(
+        _largest, sets * rows, n + 50 * k, products.contiguous().numpy(), offsets, first_row, *out
+    )
+    return tuple(map(torch.from_numpy, out))
 
 
 @on_cpu_use(_largest_cpu)
-def largest(products: Tensor, bias: Tensor, first_row: int, count: int) -> tuple[Tensor, Tensor]:
-    """Each row's `count` largest of products[i, j] + bias[j], in order, with their columns.
+def largest(
+    products: Tensor, bias: Tensor | None, first_row: int, k: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The columns of each row's k largest products[i, j] + bias[j], the k-th, and its lead.
 
     Row i's own column, first_row + i, counts as −∞.
     """
-    keys = products + bias[:, None, :]
+    keys = products.to(torch.float64, copy=True) if bias is None else products + bias[:, None, :]
     keys.diagonal(first_row, 1, 2).fill_(-torch.inf)
-    values, indices = keys.topk(count)
-    return values, indices
+    values, columns = keys.topk(k + 1)
+    return columns[:, :, :k].int(), values[:, :, k - 1], values[:, :, k - 1] - values[:, :, k]
 
 
 @jit

@@ -11,29 +11,26 @@ from .compiled import jit, on_cpu_use
 def shuffle_segments(keys: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     """One uniform permutation per uint64 key, of each range bounds[s]..bounds[s + 1] in itself.
 
-    Fisher–Yates on SplitMix64 (Steele et al. 2014) with Lemire's (2019) unbiased bounded integers.
-    numpy's shuffle takes longer than a whole calibration on a GPU.
+    Fisher–Yates on SplitMix64 (Steele et al. 2014): numpy's shuffle takes longer than a whole
+    calibration on a GPU. Each choice is off uniform by less than n/2⁶⁴.
     """
-    u64 = np.uint64
-    out = np.empty((len(keys), bounds[-1]), np.int32)
+    u64, n = np.uint64, bounds[-1]
+    out = np.empty((len(keys), n), np.int32)
+    firsts, choices, places = np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n, np.uint32)
+    for segment in range(len(bounds) - 1):
+        for i in range(bounds[segment], bounds[segment + 1]):
+            firsts[i], choices[i] = bounds[segment], i - bounds[segment] + 1
     for draw in range(len(keys)):
-        state = keys[draw]
-        for segment in range(len(bounds) - 1):
-            first = bounds[segment]
-            order = out[draw, first:]
-            for i in range(bounds[segment + 1] - first):
-                choices = u64(i + 1)
-                while True:
-                    state += u64(0x9E3779B97F4A7C15)
-                    bits = (state ^ (state >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-                    bits = (bits ^ (bits >> u64(27))) * u64(0x94D049BB133111EB)
-                    scaled = (bits >> u64(32)) * choices
-                    low = scaled & u64(0xFFFFFFFF)
-                    if low >= choices or low >= u64(1 << 32) % choices:
-                        break
-                j = scaled >> u64(32)
-                order[u64(i)] = order[j]
-                order[j] = first + i
+        key, order = keys[draw], out[draw]
+        for i in range(n):
+            bits = key + u64(i + 1) * u64(0x9E3779B97F4A7C15)
+            bits = (bits ^ (bits >> u64(30))) * u64(0xBF58476D1CE4E5B9)
+            bits = (bits ^ (bits >> u64(27))) * u64(0x94D049BB133111EB)
+            carry = ((bits & u64(0xFFFFFFFF)) * u64(choices[i])) >> u64(32)
+            places[i] = firsts[i] + (((bits >> u64(32)) * u64(choices[i]) + carry) >> u64(32))
+        for i in range(n):
+            order[i] = order[places[i]]
+            order[places[i]] = i
     return out
 
 

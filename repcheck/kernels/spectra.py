@@ -6,6 +6,7 @@ from scipy.linalg import eigh_tridiagonal, lapack
 from torch import Tensor
 
 from .compiled import on_cpu_use
+from .devices import has_fast_float64
 from .products import gram, product
 from .threads import in_threads
 from .tridiagonal import reflect_back, tridiagonalise
@@ -13,6 +14,8 @@ from .tridiagonal import reflect_back, tridiagonalise
 EPS = torch.finfo(torch.float64).eps
 # Below this size, calling Python for each matrix costs more than it saves.
 _SMALL = 48
+# The largest matrices that cuSOLVER takes as a batch.
+_BATCHED_SOLVER = 32
 
 
 def smaller_gram(matrices: Tensor) -> Tensor:
@@ -39,8 +42,7 @@ def eigenvalues(matrices: Tensor) -> Tensor:
     return torch.linalg.eigvalsh(matrices)
 
 
-def nuclear_norms(matrices: Tensor, accuracy: float) -> Tensor:
-    """Each float64 matrix's sum of singular values, to a relative error of `accuracy`."""
+def _nuclear_norms_by_eigenvalues(matrices: Tensor, accuracy: float) -> Tensor:
     if not matrices.numel():
         return matrices.new_zeros(len(matrices))
     squares = eigenvalues(smaller_gram(matrices)).clamp_(min=0)
@@ -51,6 +53,36 @@ def nuclear_norms(matrices: Tensor, accuracy: float) -> Tensor:
     if len(unsure):
         sums[unsure] = torch.linalg.svdvals(matrices[unsure]).sum(1)
     return sums
+
+
+@on_cpu_use(_nuclear_norms_by_eigenvalues)
+def nuclear_norms(matrices: Tensor, accuracy: float) -> Tensor:
+    """Each float64 matrix's sum of singular values, to a relative error of `accuracy`.
+
+    A GPU solves large eigenproblems one at a time. This finds the polar factors Q of the whole
+    batch with matrix products alone (Newton–Schulz, scaled as by Chen & Chow 2014): the sum is
+    ⟨Q, M⟩.
+    """
+    count, rank = len(matrices), min(matrices.shape[1:])
+    if (
+        rank <= _BATCHED_SOLVER
+        or count < 4
+        or (matrices.is_cuda and not has_fast_float64(matrices.device))
+    ):
+        return _nuclear_norms_by_eigenvalues(matrices, accuracy)
+    wide = matrices if matrices.shape[1] == rank else matrices.mT
+    norms = torch.linalg.matrix_norm(wide, keepdim=True)
+    polar = wide / norms.where(norms > 0, 1.0)
+    # Singular values below the floor are too small to matter; the rest are lifted to 1.
+    floor = accuracy / rank / 4
+    while floor < 1 - 1e-14:
+        cushioned = max(floor, 0.1)  # A bolder step would send the largest ones too near 0.
+        scale = (3 / (1 + cushioned + cushioned**2)) ** 0.5
+        polar = torch.baddbmm(
+            polar, polar @ polar.mT, polar, beta=1.5 * scale, alpha=-0.5 * scale**3
+        )
+        floor = scale * floor * (3 - (scale * floor) ** 2) / 2
+    return (polar * wide).sum((1, 2))
 
 
 def _top_eigenpairs_cpu(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ..kernels.columns import pair_sums
 from ..kernels.dense import contract
-from ..kernels.matrices import row_sums, squared_norms, subtract_margins, to_squared_distances
+from ..kernels.matrices import norms, row_sums, subtract_margins, to_squared_distances
 from ..kernels.products import gram
 from .base import Metric, Structure
 from .layer import Layer
@@ -35,15 +35,12 @@ class Alignment(Metric[Matrix]):
         return n * n * (len(widths) * itemsize + self.scratch) + 24 * n * max(widths)
 
     def prepare(self, layer: Layer) -> Matrix:
-        return measured(self.matrix(layer))
+        entries = self.matrix(layer)
+        norm = norms(entries)
+        return Matrix(entries, norm, undefined=norm == 0)
 
     def score(self, xs: Sequence[Matrix], ys: Sequence[Matrix], orders: Tensor) -> Tensor:
         return matrix_cosines(xs, ys, orders)
-
-
-def measured(entries: Tensor) -> Matrix:
-    norm = squared_norms(entries).sqrt()
-    return Matrix(entries, norm, undefined=norm == 0)
 
 
 def matrix_cosines(xs: Sequence[Matrix], ys: Sequence[Matrix], orders: Tensor) -> Tensor:

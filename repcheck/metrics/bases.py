@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from ..kernels.matrices import row_squares, squared_norms
+from ..kernels.matrices import norms, row_squares
 from ..kernels.products import gram
 from ..kernels.spectra import EPS, left_singular_pairs
 from .base import Structure
@@ -118,7 +118,7 @@ def principal_components(layer: Layer, components: float) -> Basis:
     sharp = EPS * squares[:, 0] <= accuracy(layer) * (last - following)
     complete = (counts < wanted) | (wanted == most)
     offsets = n * row_squares(layer.mean)[:, 0] / layer.spread**2
-    noise = (layer.rounding * (8 + d**0.5)) ** 2 * (squared_norms(columns) + offsets)
+    noise = (layer.rounding * (8 + d**0.5)) ** 2 * (norms(columns) ** 2 + offsets)
     if (sharp & complete & (last > 4 * noise)).all():
         return _truncated(vectors, counts, layer)
     vectors, values, _ = torch.linalg.svd(columns, full_matrices=False)

@@ -21,69 +21,76 @@ class Graph(Structure):
 
 
 class Search:
-    """Screens all rows with one matrix product, then settles the close calls in float64.
-
-    For any centre m and c = x − m, ⟨xᵢ, xⱼ⟩ and −‖xᵢ − xⱼ‖²/2 are both ⟨cᵢ, cⱼ⟩ + biasⱼ up to a
-    term in i alone. Centring first keeps the screen sharp on rows with a large common offset.
-    """
+    """Screens all rows with one matrix product, then settles the close calls in float64."""
 
     def __init__(self, layer: Layer, distance: str) -> None:
-        self.layer, self.euclidean = layer, distance == "euclidean"
-        dtype = torch.float64 if has_fast_float64(layer.values.device) else torch.float32
-        self.rows, centre, unit = layer.values, layer.mean, layer.spread
+        self.layer, self.distance, self.rows = layer, distance, layer.values
+        self.terms = self.rows.shape[2] + 8
         if distance == "cosine":
             self.rows, self.squares = unit_rows(layer.values, False)
-            centre, unit = summarise(self.rows)[2], torch.ones_like(unit)
-        self.centred, squares = shift(self.rows, centre, unit, dtype)
-        if distance != "cosine":
-            self.squares = torch.zeros_like(squares) if self.euclidean else row_squares(self.rows)
-        uncentred = self.squares / unit[:, None] ** 2
-        self.bias = (uncentred - squares) / 2
-        # Twice the worst-case rounding of one key, so that no tie escapes the second look.
-        terms = self.rows.shape[2] + 8
+        elif distance == "dot":
+            self.squares = row_squares(self.rows)
+
+    def _screen(self) -> tuple[Tensor, Tensor | None, Tensor | float]:
+        """Rows c and a bias such that ⟨cᵢ, cⱼ⟩ + biasⱼ orders i's neighbours, and its slack.
+
+        For c = x − m with any m, both ⟨xᵢ, xⱼ⟩ and −‖xᵢ − xⱼ‖²/2 have that form, up to a term in i
+        alone. Centring keeps float32 sharp on rows with a large common offset. The slack is twice
+        the worst rounding of one key, so that no tie escapes the second look.
+        """
+        dtype = torch.float64 if has_fast_float64(self.rows.device) else torch.float32
+        centre, unit = self.layer.mean, self.layer.spread
+        if self.distance == "cosine":
+            if dtype == torch.float64:
+                return self.rows, None, 4 * self.terms * EPS
+            centre, unit = summarise(self.rows, 0.0)[0], torch.ones_like(unit)
+        centred, squares = shift(self.rows, centre, unit, dtype)
+        uncentred = (
+            torch.zeros_like(squares)
+            if self.distance == "euclidean"
+            else self.squares / unit[:, None] ** 2
+        )
         longest = squares.amax(1, keepdim=True)
-        self.slack = (squares * longest).sqrt_().mul_(terms * torch.finfo(dtype).eps)
-        self.slack += 4 * terms * EPS * (longest + uncentred.amax(1, keepdim=True))
+        slack = (squares * longest).sqrt_().mul_(self.terms * torch.finfo(dtype).eps)
+        slack += 4 * self.terms * EPS * (longest + uncentred.amax(1, keepdim=True))
+        return centred, (uncentred - squares) / 2, slack
 
     def nearest(self, k: int) -> Graph:
         sets, n, _ = self.rows.shape
+        screened, bias, slack = self._screen()
         parts, tied = [], 0
-        size = self.centred.element_size() if self.rows.is_cpu else 24
-        blocks = chunks(n, sets * n * size, self.rows.device)
+        blocks = chunks(n, sets * n * (4 if screened.is_cpu else 24), screened.device)
         for block in blocks:
-            if len(blocks) == 1:
-                products = gram(self.centred)
-            else:
-                products = product(self.centred[:, block], self.centred.mT)
-            keys, neighbours = largest(products, self.bias, block.start, k + 1)
-            unsure = (keys[:, :, k - 1] - keys[:, :, k] <= self.slack[:, block]).nonzero()
+            products = (
+                gram(screened) if len(blocks) == 1 else product(screened[:, block], screened.mT)
+            )
+            neighbours, last, lead = largest(products, bias, block.start, k)
+            margin = slack[:, block] if isinstance(slack, Tensor) else slack
+            unsure = (lead <= margin).nonzero()
             for part in chunks(len(unsure), 64 * n, unsure.device):
                 item, i = unsure[part].T
-                settled, drawn = self._settle(
-                    products[item, i], keys[item, i], item, block.start + i
-                )
-                neighbours[item, i, :k] = settled
+                offsets = last.new_zeros(sets, n) if bias is None else bias
+                rows = products.flatten(0, 1).index_select(0, item * products.shape[1] + i)
+                close = at_least(rows, offsets, item, block.start + i, (last - margin)[item, i])
+                neighbours[item, i], drawn = self._settle(*close, item, block.start + i, k)
                 tied += drawn
-            parts.append(neighbours[:, :, :k].int())
+            parts.append(neighbours)
         return Graph(
             parts[0] if len(parts) == 1 else torch.cat(parts, 1), tied_share=tied / (sets * n)
         )
 
     def _settle(
-        self, products: Tensor, best: Tensor, item: Tensor, i: Tensor
+        self, candidates: Tensor, real: Tensor, item: Tensor, i: Tensor, k: int
     ) -> tuple[Tensor, int]:
         """The neighbours of anchors whose k-th key is within rounding of the next."""
-        n, k = products.shape[1], best.shape[1] - 1
-        candidates, real = at_least(
-            products, self.bias, item, i, best[:, k - 1] - self.slack[item, i]
-        )
+        n, euclidean = self.rows.shape[1], self.distance == "euclidean"
         anchors = (item * n + i)[:, None].expand_as(candidates)
         others = item[:, None] * n + candidates
-        sums = pair_sums(self.rows, anchors[real], others[real], self.euclidean)
+        sums = pair_sums(self.rows, anchors[real], others[real], euclidean)
         exact = torch.full_like(candidates, -torch.inf, dtype=torch.float64)
-        exact[real] = -sums if self.euclidean else sums
+        exact[real] = -sums if euclidean else sums
         kth = exact.topk(k).values[:, -1:]
-        if self.euclidean:
+        if euclidean:
             scale = -kth
         else:
             lengths = self.squares.flatten()
@@ -98,4 +105,4 @@ class Search:
         # Drawn on the host in row order, so that every device and block size picks alike.
         luck = self.layer.ties.random(int(drawn.sum()))
         priority[drawn] = torch.from_numpy(luck).to(priority.device)
-        return candidates.gather(1, priority.topk(k).indices), int(contested.sum())
+        return candidates.gather(1, priority.topk(k).indices).int(), int(contested.sum())

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..kernels.devices import chunks, fits
-from ..kernels.matrices import row_sums, squared_norms, subtract_margins
+from ..kernels.matrices import norms, row_sums, subtract_margins
 from ..kernels.products import gram, relabelled_product
 from ..kernels.selection import pack_triangle, sort
 from .alignment import (
@@ -16,7 +16,6 @@ from .alignment import (
     Matrix,
     double_centred,
     matrix_cosines,
-    measured,
     squared_distances,
 )
 from .base import Metric, Structure
@@ -34,7 +33,8 @@ class Features(Structure):
 
     @cached_property
     def matrix(self) -> Matrix:
-        return measured(gram(self.rows))
+        entries = gram(self.rows)
+        return Matrix(entries, norms(entries))
 
     @cached_property
     def columns(self) -> Tensor:
@@ -58,7 +58,7 @@ class Features(Structure):
             relabelled_product(left, right, orders[:, part]).flatten(0, 1)
             for part in chunks(orders.shape[1], size, orders.device)
         )
-        return torch.cat([squared_norms(part).view(sets, -1) for part in crossed], 1)
+        return torch.cat([norms(part).view(sets, -1) for part in crossed], 1).square()
 
 
 @dataclass(frozen=True)
@@ -179,14 +179,14 @@ def _u_centred_gram(layer: Layer, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
     matrix = gram(layer.centred(dtype)[0])
     n, diagonal = matrix.shape[1], matrix.diagonal(0, 1, 2)
     diagonal.zero_()
-    before, sums = squared_norms(matrix), row_sums(matrix)
+    before, sums = norms(matrix), row_sums(matrix)
     subtract_margins(matrix, (sums - sums.sum(1, keepdim=True) / (2 * (n - 1))) / (n - 2))
     diagonal.zero_()
-    return matrix, (squared_norms(matrix) / before).sqrt()
+    return matrix, norms(matrix) / before
 
 
 def unbiased_hsic(x: Layer, y: Layer) -> Tensor:
-    """The U-statistic HSIC with a linear kernel, in the layers' own units: UnbiasedCKA's numerator."""
+    """UnbiasedCKA's numerator: the U-statistic HSIC with a linear kernel, in the layers' units."""
     n = x.values.shape[1]
     left, right = (_u_centred_gram(layer, torch.float64)[0] for layer in (x, y))
     units = (x.spread * x.unit * y.spread * y.unit) ** 2

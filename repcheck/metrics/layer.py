@@ -29,19 +29,16 @@ class Layer:
     def of(
         cls, values: Tensor, label: str, dtype: torch.dtype, tie_seed: tuple[int, ...]
     ) -> "Layer":
-        low, high, mean = summarise(values)
-        ranges, peaks = high - low, torch.maximum(high, -low)
         # Rows that differ only in their last bit were one row, computed in different batches.
-        varying = ranges > 2 * torch.finfo(values.dtype).eps * peaks
-        facts = torch.cat([ranges, peaks, mean.abs(), varying], 1).amax(2)
-        _, peak, largest_mean, varies = facts.cpu().numpy().T
-        if not np.isfinite(largest_mean).all():
+        mean, facts = summarise(values, 2 * torch.finfo(values.dtype).eps)
+        _, peak, varies, suspect = facts.cpu().numpy().T
+        if suspect.any():
             _refuse_non_finite(values, label)
         if (top := float(peak.max())) > _EXTREME or 0 < top < 1 / _EXTREME:
             unit = float(np.ldexp(1.0, np.frexp(top)[1] - 1))
             return replace(cls.of(values / unit, label, dtype, tie_seed), unit=unit)
-        spread = facts[:, 0] if varies.all() else facts[:, 0].where(facts[:, 3] > 0, 1.0)
-        return cls(values, mean.clamp(low, high), spread, varies == 0, dtype, tie_seed)
+        spread = facts[:, 0] if varies.all() else facts[:, 0].where(facts[:, 2] > 0, 1.0)
+        return cls(values, mean, spread, varies == 0, dtype, tie_seed)
 
     def with_values(self, values: Tensor) -> "Layer":
         """A layer derived from this one, such as its rows scaled to length 1."""

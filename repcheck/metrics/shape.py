@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..kernels.devices import chunks
-from ..kernels.matrices import squared_norms
+from ..kernels.matrices import norms
 from ..kernels.spectra import EPS, nuclear_norms
 from .base import Structure
 from .bases import accuracy, centred_columns
@@ -40,7 +40,7 @@ class _Rotation(Decomposed[Shape]):
             vectors, values, _ = torch.linalg.svd(torch.linalg.qr(rows.mT, mode="r").R.mT)
             rank = max(1, int((values > n * EPS * values[:, :1]).sum(1).max()))
             rows = vectors[:, :, :rank] * values[:, None, :rank]
-        norm = squared_norms(rows).sqrt()
+        norm = norms(rows)
         rows = (rows / norm.where(norm > 0, 1.0)[:, None, None]).contiguous()
         return Shape(rows, norm * layer.spread * layer.unit, accuracy(layer))
 
@@ -94,5 +94,5 @@ class Procrustes(_Rotation):
                 torch.nn.functional.pad(m, (0, width - m.shape[2])) for m in (left, right)
             )
             u, _, vh = torch.linalg.svd(right.mT @ left)
-            residuals[item, draw] = squared_norms(left - right @ (u @ vh)).sqrt()
+            residuals[item, draw] = norms(left - right @ (u @ vh))
         return 1 - residuals

@@ -16,7 +16,7 @@ LABELS = np.array(list("abcabcabc"))
 
 def orders_of(n, count, groups=None, shuffle="within"):
     plan = plan_permutations(n, count, groups, shuffle, seed=0)
-    return plan.orders(slice(0, plan.count))[0]
+    return plan.orders(slice(1, plan.count + 1))[0]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import torch
 
 import repcheck as rc
 from repcheck.kernels import dense, products, selection, sparse, spectra
+from repcheck.kernels.compiled import _triton_twins
 from repcheck.kernels.threads import in_threads
 from tests.samples import random_orders, related
 
@@ -55,7 +57,8 @@ def test_dense_contraction(shape, dtype, device):
 
 
 @pytest.mark.parametrize(
-    "shape", [(2, 70, 90, 7, 1, 1), (2, 3, 20, 3, 67, 5), (1, 2, 300, 270, 2, 3)]
+    "shape",
+    [(2, 70, 90, 7, 1, 1), (2, 3, 20, 3, 67, 5), (1, 2, 300, 270, 2, 3), (1, 3, 150, 20, 2, 3)],
 )
 def test_sparse_matching(shape, device):
     sets, draws, n, k, *layers = shape
@@ -78,13 +81,24 @@ def test_sparse_matching(shape, device):
         assert (order[ranks[0][0, ..., :k].flat[in_a]] == ranks[1][0, ..., :k].flat[in_b]).all()
 
 
-@pytest.mark.parametrize(("n", "count"), [(2, 2), (17, 17), (40, 3), (700, 11), (700, 101)])
-def test_largest(n, count, device):
-    values, bias = RNG(0).random((2, n // 2, n), np.float32), RNG(1).random((2, n))
+@pytest.mark.parametrize("sets", [1, 2])
+@pytest.mark.parametrize(("n", "k"), [(2, 1), (17, 16), (40, 3), (1100, 10), (700, 100)])
+def test_largest(sets, n, k, device):
+    values, bias = RNG(0).random((sets, n // 2, n), np.float32), RNG(1).random((sets, n))
     keys = values + bias[:, None] - np.where(np.eye(n // 2, n, 1), np.inf, 0)
-    found = selection.largest(*(torch.tensor(v, device=device) for v in (values, bias)), 1, count)
-    np.testing.assert_array_equal(found[1].cpu(), np.argsort(-keys)[..., :count])
-    np.testing.assert_array_equal(found[0].cpu(), -np.sort(-keys)[..., :count])
+    tensors = (torch.tensor(v, device=device) for v in (values, bias))
+    columns, last, lead = (part.cpu() for part in selection.largest(*tensors, 1, k))
+    ordered = -np.sort(-keys)
+    np.testing.assert_array_equal(columns, np.argsort(-keys)[..., :k])
+    np.testing.assert_array_equal(last, ordered[..., k - 1])
+    np.testing.assert_array_equal(lead, ordered[..., k - 1] - ordered[..., k])
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA device")
+def test_the_triton_kernels_load():
+    pytest.importorskip("triton")
+    assert import_module("repcheck.kernels.cuda").__all__ == sorted(_triton_twins())
 
 
 @pytest.mark.parametrize("shape", [(3, 5), (101, 150), (150, 102), (103, 103)])
