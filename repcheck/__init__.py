@@ -6,12 +6,25 @@ from typing import Any
 __version__ = "0.1.0"
 
 # Names load on first use, so that `import repcheck` does not import torch.
-_SUBMODULES = ("calibration", "geometry", "io", "metrics", "nulls", "testing", "verification")
+_SUBMODULES = (
+    "conformance",
+    "calibration",
+    "geometry",
+    "io",
+    "metrics",
+    "nulls",
+    "testing",
+    "verification",
+)
 _HOMES = {
     "similarity": "calibration",
     "calibrate": "calibration",
     "calibrate_layers": "calibration",
     "prepare_layers": "calibration",
+    "check_metric": "conformance",
+    "check_p_value": "conformance",
+    "check_threshold": "conformance",
+    "check_calibration": "conformance",
     "extract": "io.extraction",
     "compare": "studies.comparison",
     "collect_layers": "io.hooks",

@@ -8,6 +8,7 @@ import sys
 
 import typer
 
+from repcheck.cli.check import check
 from repcheck.cli.claims import list_claims
 from repcheck.cli.compare import compare
 from repcheck.cli.extract import extract
@@ -26,6 +27,7 @@ app.command()(verify)
 app.command("list")(list_claims)
 app.command()(report)
 app.command()(diff)
+app.command()(check)
 app.command()(extract)
 app.command()(compare)
 app.command()(geometry)

@@ -1,0 +1,99 @@
+"""`repcheck check`."""
+
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from repcheck.cli.terminal import printable
+
+
+class Kind(StrEnum):
+    METRIC = "metric"
+    P_VALUE = "p-value"
+    THRESHOLD = "threshold"
+    PAIR_TEST = "pair-test"
+    GROUPS_TEST = "groups-test"
+    LAYERS_TEST = "layers-test"
+
+
+def check(
+    target: Annotated[
+        str, typer.Argument(metavar="MODULE:FUNCTION", help="Also as file.py:function.")
+    ],
+    like: Annotated[
+        str | None,
+        typer.Option(metavar="METRIC", help="The built-in that it should equal, as mknn:k=10."),
+    ] = None,
+    properties: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE:NAME", help="A Properties object, in place of --like."),
+    ] = None,
+    kind: Annotated[
+        Kind,
+        typer.Option(
+            help="metric: f(x, y). p-value: f(observed, null). threshold: f(observed, null, alpha)."
+            " The tests return a p-value from (x, y), (x, y, groups) or two lists of layers."
+        ),
+    ] = Kind.METRIC,
+    array: Annotated[str, typer.Option(help="What the function takes: numpy or torch.")] = "numpy",
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="CHECK", help="Leave it out; may be repeated.")
+    ] = None,
+    max_rows: Annotated[
+        int | None, typer.Option(min=1, help="The most rows for row_counts; 1031 by default.")
+    ] = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Count notes as failures.")] = False,
+    seed: Annotated[int, typer.Option(min=0, help="Seed of the data.")] = 0,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+) -> None:
+    """Check your own metric or p-value function, and name its faults."""
+    metric_options: dict[str, Any] = {"like": like, "properties": properties, "max_rows": max_rows}
+    metric_options = {name: value for name, value in metric_options.items() if value is not None}
+    if kind is Kind.METRIC and (like is None) == (properties is None):
+        raise ValueError("give either --like, as in --like mknn:k=10, or --properties")
+    if kind is not Kind.METRIC and metric_options:
+        raise ValueError(f"--like, --properties and --max-rows do not go with --kind {kind}")
+
+    from repcheck import conformance
+    from repcheck.conformance.targets import load_target
+
+    options: dict[str, Any] = {"array": array, "skip": skip or (), "strict": strict, "rng": seed}
+    with _stdout_to_stderr():
+        function = load_target(target)
+        if properties:
+            metric_options["properties"] = load_target(properties)
+        if kind is Kind.METRIC:
+            report = conformance.check_metric(function, **metric_options, **options)
+        elif kind is Kind.P_VALUE:
+            report = conformance.check_p_value(function, **options)
+        elif kind is Kind.THRESHOLD:
+            report = conformance.check_threshold(function, **options)
+        else:
+            report = conformance.check_calibration(function, kind.removesuffix("-test"), **options)
+    report = replace(report, function=target)
+    print(report.to_json() if as_json else "\n".join(map(printable, str(report).split("\n"))))
+    raise typer.Exit(0 if report.passed else 1)
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Keeps the report apart from what imports and compiled code print."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        if os.name == "posix":  # C's buffer, which LAPACK writes to, would be flushed at exit.
+            ctypes.CDLL(None).fflush(None)
+        os.dup2(saved, 1)
+        os.close(saved)

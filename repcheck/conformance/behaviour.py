@@ -1,0 +1,109 @@
+"""How a function behaves as a function: what it returns, prints, changes and remembers."""
+
+import random
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+
+from .calls import ARRAYS, Function, excerpt, seeded_globals
+from .report import Finding
+from .session import Findings
+
+
+class Exemplified(Protocol):
+    function: Function
+
+    @property
+    def tolerance(self) -> float: ...
+
+    def example(self, rng: np.random.Generator, size: int = 0) -> dict[str, Any]:
+        """Ordinary arguments by name. A larger `size` gives longer arrays."""
+
+
+def returns_a_number(subject: Exemplified, rng: np.random.Generator) -> Findings:
+    function, inputs = subject.function, subject.example(rng)
+    reply = function(*inputs.values())
+    if not reply.scored:
+        cause = f"it is called as f({', '.join(inputs)}), with {function.array} arrays"
+        (other,) = set(ARRAYS) - {function.array}
+        if Function(function.function, other)(*inputs.values()).scored:
+            cause = f"it takes {other} arrays: pass array={other!r}, or --array {other}"
+        elif reply.raw is not None or reply.fault == "returned None":
+            cause += ", and must return the one number; wrap it if it returns more"
+        yield Finding(f"on ordinary input, it {reply}", "one finite number", cause, inputs=inputs)
+    elif getattr(reply.raw, "shape", None) is not None and not isinstance(reply.raw, np.generic):
+        seen = f"it returned a {type(reply.raw).__name__} of shape {tuple(reply.raw.shape)}"
+        yield Finding(seen, "a float", "its one value was taken with .item()", "note", inputs)
+
+
+def silent(subject: Exemplified, rng: np.random.Generator) -> Findings:
+    inputs = subject.example(rng)
+    if printed := subject.function(*inputs.values()).printed:
+        cause = "a print is left in, and a permutation test would repeat it hundreds of times"
+        yield Finding(f"it printed {excerpt(printed)!r}", "no output", cause, "weak", inputs)
+
+
+def inputs_unchanged(subject: Exemplified, rng: np.random.Generator) -> Findings:
+    # A conversion copies every type but its own, so each type is tried.
+    for dtype in (np.float64, np.float32):
+        inputs = subject.example(rng)
+        arrays = {n: v.astype(dtype) for n, v in inputs.items() if isinstance(v, np.ndarray)}
+        inputs |= arrays
+        given = {name: subject.function.copy(value) for name, value in inputs.items()}
+        subject.function.call(*given.values())
+        for name, before in arrays.items():
+            after = given[name].detach().numpy() if torch.is_tensor(given[name]) else given[name]
+            if not np.array_equal(after, before):
+                seen = f"the call changed {name}, given as {dtype.__name__}"
+                cause = (
+                    "an in-place operation, such as -=, /= or sort(), acts on the caller's array"
+                )
+                yield Finding(seen, "the input untouched", cause, inputs=inputs)
+
+
+def random_state(subject: Exemplified, rng: np.random.Generator) -> Findings:
+    generators: dict[str, Callable[[], float]] = {
+        "random": random.random,
+        "numpy": np.random.random,
+        "torch": lambda: torch.rand((), dtype=torch.float64).item(),
+    }
+    inputs, following = subject.example(rng), []
+    for seed in (1, 2):
+        with seeded_globals(seed):
+            subject.function(*inputs.values())
+            following.append({name: draw() for name, draw in generators.items()})
+    for name in generators:
+        if following[0][name] == following[1][name]:
+            seen = f"after a call, the next draw from {name} is the same whatever the caller's seed"
+            cause = (
+                "it seeds the global generator, so a loop around it draws the same permutation "
+                "every time; use a generator of its own"
+            )
+            yield Finding(seen, "the caller's random stream", cause, "weak", inputs)
+
+
+def repeatable(subject: Exemplified, rng: np.random.Generator) -> Findings:
+    for size in (0, 1):
+        misses = []
+        # One data set can hold a near tie, which correct code may draw at random.
+        for _ in range(3):
+            inputs = subject.example(rng, size)
+            first = subject.function(*inputs.values())
+            for _ in range(3):
+                subject.function(*subject.example(rng).values())
+                again = subject.function(*inputs.values())
+                if first.scored and not _agree(subject, again.value, first.value):
+                    seen = f"on input without ties it {first}, and later it {again}"
+                    cause = "rows or pairs are sampled at random, or state is kept between calls"
+                    misses.append(Finding(seen, "the same number", cause, inputs=inputs))
+                    break
+            else:
+                break
+        if len(misses) == 3:
+            yield misses[0]
+
+
+def _agree(subject: Exemplified, one: float, other: float) -> bool:
+    return abs(one - other) <= subject.tolerance * max(1, abs(other))

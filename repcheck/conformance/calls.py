@@ -1,0 +1,117 @@
+"""Calling a function that may raise, print, or return anything."""
+
+import io
+import math
+import random
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import torch
+
+ARRAYS = ("numpy", "torch")
+_KEPT_CALLS = 400
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: float  # NaN where the function gave no number.
+    fault: str = ""  # What it did instead.
+    printed: str = ""
+    raw: Any = None
+
+    @property
+    def scored(self) -> bool:
+        """Raising, or returning NaN or infinity, is a refusal."""
+        return math.isfinite(self.value)
+
+    def __str__(self) -> str:
+        return self.fault or f"returned {self.value:.6g}"
+
+
+class Function:
+    """The function under test. It gets its own copy of each array, in the type that it takes."""
+
+    def __init__(self, function: Callable[..., Any], array: str) -> None:
+        if not callable(function):
+            raise ValueError(f"the function to check must be callable, not {function!r}")
+        if array not in ARRAYS:
+            raise ValueError(f"array must be one of {', '.join(ARRAYS)}, not {array!r}")
+        self.function, self.array = function, array
+        # Held so that no id is used twice early on: a cache keyed on ids then fails its own check,
+        # and not the first check to get an old address.
+        self._kept: list[Any] = []
+
+    @property
+    def name(self) -> str:
+        function = self.function
+        while isinstance(function, partial):
+            function = function.func
+        return getattr(function, "__name__", type(function).__name__)
+
+    def view(self, array: np.ndarray) -> Any:
+        """The same memory in the function's array type."""
+        return torch.from_numpy(array) if self.array == "torch" else array
+
+    def copy(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.copy(item) for item in value]
+        return self.view(value.copy()) if isinstance(value, np.ndarray) else value
+
+    def __call__(self, *arguments: Any) -> Reply:
+        return self.call(*map(self.copy, arguments))
+
+    def call(self, *arguments: Any) -> Reply:
+        """With exactly these objects."""
+        if len(self._kept) < _KEPT_CALLS:
+            self._kept.append(arguments)
+        output = io.StringIO()
+        try:
+            with redirect_stdout(output), redirect_stderr(output), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                raw = self.function(*arguments)
+                value = _number(raw)
+        except (Exception, SystemExit) as error:
+            fault = f"raised {type(error).__name__}: {excerpt(str(error))}".rstrip(": .")
+            return Reply(math.nan, fault, output.getvalue())
+        if value is None:
+            return Reply(math.nan, f"returned {_described(raw)}", output.getvalue(), raw)
+        return Reply(value, "", output.getvalue(), raw)
+
+
+def _number(raw: Any) -> float | None:
+    if hasattr(raw, "item") and math.prod(getattr(raw, "shape", (0,))) == 1:
+        raw = raw.item()
+    return float(raw) if isinstance(raw, Real) and not isinstance(raw, bool) else None
+
+
+def _described(raw: Any) -> str:
+    if getattr(raw, "shape", ()):
+        return f"a value of type {type(raw).__name__} and shape {tuple(raw.shape)}"
+    return "None" if raw is None else f"the {type(raw).__name__} {excerpt(repr(raw))}"
+
+
+def excerpt(text: str) -> str:
+    """One short line of somebody else's text."""
+    line = " ".join(text.split())
+    return line if len(line) <= 160 else f"{line[:159]}…"
+
+
+@contextmanager
+def seeded_globals(seed: int) -> Iterator[None]:
+    """A function that draws from the global generators repeats, and leaves them as they were."""
+    states = random.getstate(), np.random.get_state(), torch.get_rng_state()  # noqa: NPY002
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    torch.default_generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])  # noqa: NPY002
+        torch.set_rng_state(states[2])

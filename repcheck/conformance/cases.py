@@ -1,0 +1,133 @@
+"""Trying a function on one kind of input, confirming a miss, and shrinking it."""
+
+import math
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .calls import Reply
+from .properties import Change
+from .reference import draws_ties, other_choices
+from .report import Finding, Kind
+from .samples import Draw, Pair
+from .session import Findings
+from .subject import FLOAT32_TOLERANCE, STRESS_TOLERANCE, Subject
+
+
+@dataclass(frozen=True)
+class Case:
+    """Input whose score is known: from the definition, or as the score before `change`."""
+
+    situation: str
+    build: Callable[[Draw], Pair] = Draw.pair
+    change: Change | None = None
+    rows: int | None = None  # A fixed size is not shrunk.
+    dtype: type | None = None
+    tolerance: float = 0.0  # The least; the function's precision may call for more.
+    may_refuse: bool = False
+    cause: str = ""
+
+
+@dataclass(frozen=True)
+class Miss:
+    case: Case
+    inputs: list[np.ndarray]
+    reply: Reply
+    expected: float  # NaN where any number would do.
+    tolerance: float
+
+    def finding(self, cause: str, kind: Kind) -> Finding:
+        source = "as before the change" if self.case.change else "by the definition"
+        expected = f"{self.expected:.6g}, {source} (to within {self.tolerance:.1g})"
+        return Finding(
+            f"{self.case.situation}, it {self.reply}",
+            "a score" if math.isnan(self.expected) else expected,
+            self.case.cause or cause,
+            kind,
+            dict(zip("xy", self.inputs, strict=True)),
+        )
+
+
+def attempt(subject: Subject, case: Case, draw: Draw) -> Miss | None:
+    pair = case.build(draw)
+    given = case.change(draw, *pair) if case.change else pair
+    x, y = subject.typed(*(layer.astype(case.dtype or layer.dtype) for layer in given))
+    expected, twin = math.nan, subject.twin
+    if case.change:
+        if not math.isfinite(expected := subject(*pair).value):
+            return None
+    elif subject.formula and math.isnan(expected := subject.formula(x, y)):
+        return None
+    reply = subject.function(x, y)
+    tolerance = max(subject.tolerance, case.tolerance, FLOAT32_TOLERANCE * (x.dtype != np.float64))
+    if twin is None and not case.change:  # A variant is matched by its values, not by its details.
+        tolerance = max(tolerance, STRESS_TOLERANCE)
+    tolerance *= max(1, abs(expected))
+    miss = Miss(case, [x, y], reply, expected, tolerance)
+    if not reply.scored:
+        return None if case.may_refuse else miss
+    if not abs(reply.value - expected) > tolerance:
+        return None
+    if twin and not case.change:
+        if not case.may_refuse and (draws_ties(twin, x) or draws_ties(twin, y)):
+            return None
+        allowed = [expected, *other_choices(twin, x, y)]
+        if min(allowed) - tolerance <= reply.value <= max(allowed) + tolerance:
+            return None
+    return miss
+
+
+def confirmed(subject: Subject, case: Case, rng: np.random.Generator) -> Miss | None:
+    """A miss that fresh data repeat at least twice in three tries.
+
+    Rounding can swap two nearly tied neighbours or components in correct code, but only rarely.
+    """
+    draw = subject.draw(rng, case.rows)
+    first = attempt(subject, case, draw)
+    if first is None or not first.reply.scored:
+        return first
+    return first if sum(bool(attempt(subject, case, draw)) for _ in range(3)) >= 2 else None
+
+
+def shrunk(subject: Subject, miss: Miss, rng: np.random.Generator) -> Miss:
+    """The same miss on input small enough to print, where there is one."""
+    if miss.case.rows:
+        return miss
+    smallest = subject.small_draw(rng)
+    for draw in (smallest, replace(smallest, rows=2 * smallest.rows, width=4)):
+        for _ in range(6):
+            small = attempt(subject, miss.case, draw)
+            if small and _same_symptom(small.reply, miss.reply):
+                return small
+    return miss
+
+
+def _same_symptom(one: Reply, other: Reply) -> bool:
+    return (one.scored, one.fault.partition(":")[0]) == (
+        other.scored,
+        other.fault.partition(":")[0],
+    )
+
+
+def compare(
+    subject: Subject,
+    rng: np.random.Generator,
+    cases: Iterable[Case],
+    cause: str,
+    kind: Kind = "weak",
+) -> Findings:
+    """The first confirmed miss. Declining to score is never worse than weak."""
+    cases = list(cases)
+    for case in cases:
+        if miss := confirmed(subject, case, rng):
+            yield shrunk(subject, miss, rng).finding(cause, "weak" if miss.reply.fault else kind)
+    if not all(case.change for case in cases):
+        subject.require_formula()
+
+
+def in_float32(cases: Iterable[Case], tolerance: float = 0.0) -> list[Case]:
+    """Each case in the function's own type, and then in float32."""
+    cases = [replace(case, tolerance=max(case.tolerance, tolerance)) for case in cases]
+    narrow = [replace(c, situation=f"{c.situation}, in float32", dtype=np.float32) for c in cases]
+    return cases + narrow

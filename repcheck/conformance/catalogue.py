@@ -1,0 +1,107 @@
+"""Which checks each kind of function gets, and in what order."""
+
+from collections.abc import Callable
+from typing import Any
+
+from ..calibration.permutations import RandomLike
+from ..metrics import Metric, parse
+from . import behaviour, definition, levels, null_laws, ranks, refusals, robustness
+from .calls import Function
+from .invariances import invariance_checks
+from .properties import Properties
+from .session import Check, Session, checks
+from .staleness import stale_state
+from .subject import Subject
+
+Like = str | Metric[Any] | None
+MAX_ROWS = 1031
+
+_RUNS = ("returns_a_number",)
+_STEADY = (*_RUNS, "repeatable", "stale_state")
+_CONDUCT = [
+    *checks(behaviour.returns_a_number),
+    *checks(behaviour.silent, behaviour.inputs_unchanged, behaviour.random_state, needs=_RUNS),
+]
+_REPEATABLE = checks(behaviour.repeatable, needs=_RUNS)
+
+
+def _metric_checks(has_twin: bool) -> list[Check]:
+    learnt = ("definition",) if has_twin else ()
+    return [
+        *_CONDUCT,
+        *_REPEATABLE,
+        *checks(stale_state, needs=_STEADY[:2]),
+        *checks(definition.definition if has_twin else definition.bounds, needs=_RUNS),
+        *checks(definition.identity, needs=_STEADY),
+        *checks(definition.unequal_widths, definition.row_counts, needs=_STEADY, after=learnt),
+        *invariance_checks(_STEADY),
+        *checks(null_laws.null_mean, *[null_laws.null_distribution] * has_twin, needs=_STEADY),
+        *checks(
+            null_laws.null_ties,
+            robustness.tied_values,
+            robustness.duplicates,
+            robustness.zero_rows,
+            robustness.wide_layers,
+            robustness.small_layers,
+            robustness.low_rank,
+            robustness.conditioning,
+            needs=_STEADY,
+            after=learnt,
+        ),
+        *checks(robustness.small_values, robustness.large_values, needs=(*_STEADY, "common_scale")),
+        *checks(robustness.offset, needs=(*_STEADY, "translation")),
+        *checks(robustness.dtypes, robustness.memory_layout, needs=_STEADY),
+        *checks(
+            refusals.non_finite,
+            refusals.constant_layer,
+            refusals.row_mismatch,
+            refusals.too_few_rows,
+            needs=_RUNS,
+        ),
+    ]
+
+
+def metric_session(
+    function: Callable[..., Any],
+    like: Like,
+    properties: Properties | None,
+    array: str,
+    max_rows: int,
+    rng: RandomLike,
+    strict: bool,
+) -> Session:
+    if (like is None) == (properties is None):
+        raise ValueError(
+            "give either like, the built-in metric that the function computes (such as 'cka' or "
+            "'mknn:k=10'), or its properties"
+        )
+    described = parse(like) if isinstance(like, str) else like or properties
+    if not isinstance(described, Metric | Properties):
+        raise ValueError(
+            f"like must be a metric or its name, and properties a Properties, not {described!r}"
+        )
+    subject = Subject(Function(function, array), described, max_rows)
+    against = subject.like.spec if subject.like else "its declared properties"
+    return Session(subject, _metric_checks(bool(subject.like)), against, rng, strict)
+
+
+P_VALUE_CHECKS = [
+    *_CONDUCT,
+    *_REPEATABLE,
+    *checks(ranks.stale_state, ranks.add_one, ranks.definition, ranks.ties, needs=_RUNS),
+    *checks(ranks.level, needs=_RUNS),
+    *checks(ranks.close_scores, needs=(*_RUNS, "add_one")),
+    *checks(ranks.rounding, ranks.non_finite, needs=_RUNS),
+]
+THRESHOLD_CHECKS = [
+    *_CONDUCT,
+    *_REPEATABLE,
+    *checks(ranks.stale_state, ranks.order_statistic, needs=_RUNS),
+    *checks(ranks.exact_rank, needs=(*_RUNS, "order_statistic")),
+]
+
+
+def calibration_checks(takes: str) -> list[Check]:
+    if takes not in ("pair", "groups", "layers"):
+        raise ValueError(f"takes must be one of pair, groups, layers, not {takes!r}")
+    return [*_CONDUCT, *checks(levels.power, needs=_RUNS), *levels.level_checks(takes, _RUNS)]

@@ -1,0 +1,143 @@
+"""Agreement with the definition on ordinary input."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .cases import Case, Miss, compare, confirmed, shrunk
+from .conventions import Convention, identify
+from .reference import reference
+from .report import Finding
+from .samples import Draw, Pair
+from .session import Findings, NotApplicable
+from .subject import FLOAT64_TOLERANCE, STRESS_TOLERANCE, Subject
+
+
+def _lowest(subject: Subject, draw: Draw) -> Pair:
+    """Independent layers that score low: below 0, if the metric can."""
+    pairs = [draw.pair(0) for _ in range(8)]
+    like = subject.like
+    return min(pairs, key=lambda pair: reference(like, *pair)) if like else pairs[0]
+
+
+def _ordinary(subject: Subject) -> list[Case]:
+    return [
+        Case("on related layers"),
+        Case("on weakly related layers", partial(Draw.pair, shared=0.3)),
+        Case("on independent layers", partial(_lowest, subject)),
+        Case("on strongly related layers", partial(Draw.pair, shared=0.95)),
+        Case("on a layer and a noisy copy", Draw.close_pair),
+        Case("on a layer and its noisy negative", Draw.opposed_pair),
+        Case("on layers of unequal norm", Draw.unequal_norms),
+        Case("on positive activations", Draw.positive_pair),
+        Case("on clustered rows", Draw.clustered_pair),
+        Case("on layers with an outlier", Draw.outlying_pair),
+    ]
+
+
+def _convention(subject: Subject, miss: Miss, others: Sequence[Pair]) -> Convention | None:
+    if subject.like is None or not miss.reply.scored:
+        return None
+    probes = [(x.astype(float), y.astype(float)) for x, y in (miss.inputs, *others)]
+    return identify(subject.like, probes, [subject(*probe).value for probe in probes])
+
+
+def definition(subject: Subject, rng: np.random.Generator) -> Findings:
+    cases = _ordinary(subject)
+    miss = next(filter(None, (confirmed(subject, case, rng) for case in cases)), None)
+    if miss is None:
+        return
+    sizes = [subject.draw(rng, subject.rows + extra) for extra in range(5)]
+    probes = [case.build(draw) for case, draw in zip(cases, sizes, strict=False)]
+    found = _convention(subject, miss, probes)
+    cause = (
+        f"this is {found.text}"
+        if found
+        else "the formula is none of the known conventions; the other failures narrow it down"
+        if miss.reply.scored
+        else "a step fails on this data, such as the root of a negative number"
+    )
+    finding = shrunk(subject, miss, rng).finding(cause, "wrong")
+    subject.twin, subject.formula = (found.metric, found.score) if found else (None, None)
+    yield finding
+
+
+def _itself(draw: Draw) -> Pair:
+    x, _ = draw.pair()
+    return x, x
+
+
+def identity(subject: Subject, rng: np.random.Generator) -> Findings:
+    # A root near 0, as in a distance, turns float32's rounding into about 10⁻³.
+    tolerance = subject.tolerance if subject.tolerance == FLOAT64_TOLERANCE else STRESS_TOLERANCE
+    x, _ = _itself(subject.draw(rng))
+    expected = reference(subject.like, x, x) if subject.like else subject.properties.self_score
+    if expected is None:
+        raise NotApplicable("nothing is declared")
+    cause = (
+        "the normalisation is off: a missing root, a wrong count, or weights that do not sum to 1"
+    )
+    if subject.like is None:
+        reply = subject(x, x)
+        if not abs(reply.value - expected) <= tolerance * max(1, abs(expected)):
+            inputs = dict(zip("xy", subject.typed(x, x), strict=True))
+            yield Finding(f"on y = x, it {reply}", f"{expected:.6g}", cause, inputs=inputs)
+        return
+    declared = subject.as_described()
+    yield from compare(
+        declared, rng, [Case("on y = x", _itself, tolerance=tolerance)], cause, "wrong"
+    )
+
+
+def bounds(subject: Subject, rng: np.random.Generator) -> Findings:
+    if subject.properties.bounds is None:
+        raise NotApplicable("nothing is declared")
+    low, high = subject.properties.bounds
+    for case in 3 * [*_ordinary(subject), Case("on y = x", _itself)]:
+        x, y = subject.typed(*case.build(subject.draw(rng)))
+        reply = subject(x, y)
+        if not low - subject.tolerance <= reply.value <= high + subject.tolerance:
+            expected = f"a score from {low:g} to {high:g}"
+            cause = "the normalisation does not bound the score"
+            yield Finding(f"{case.situation}, it {reply}", expected, cause, inputs={"x": x, "y": y})
+
+
+def unequal_widths(subject: Subject, rng: np.random.Generator) -> Findings:
+    def widened(left: int, right: int, draw: Draw) -> Pair:
+        extra = draw.width // 2
+        return draw.pair(widths=(draw.width + left * extra, draw.width + right * extra))
+
+    cause = "the wider layer is refused or cut, or a sum is divided by one layer's width"
+    cases = [
+        Case("when y is wider than x", partial(widened, 0, 1)),
+        Case("when x is wider than y", partial(widened, 1, 0)),
+    ]
+    for case in cases:
+        if miss := confirmed(subject, case, rng):
+            found = _convention(subject, miss, [case.build(subject.draw(rng)) for _ in range(3)])
+            named = replace(case, cause=f"this is {found.text}" if found else "")
+            kind = "wrong" if miss.reply.scored else "weak"
+            yield shrunk(subject, replace(miss, case=named), rng).finding(cause, kind)
+    subject.require_formula()
+
+
+def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
+    counts = [n for n in (65, 128, 131, 200, 257, 521, 1031) if n > 3 * subject.width]
+    counts = [n for n in counts if 2 * subject.fewest_rows < n <= subject.max_rows]
+    if not counts:
+        raise NotApplicable(f"max_rows is {subject.max_rows}")
+    cause = (
+        "rows or pairs of rows are sampled, or scores of minibatches are averaged, or a last short "
+        "batch is dropped or weighted like a full one"
+    )
+    cases = [Case(f"on {n} rows", partial(Draw.pair, shared=0.5), rows=n) for n in counts]
+    if subject.like is None:
+        cases = [replace(c, situation=f"{c.situation}, reordered", change=_reversed) for c in cases]
+        cases = cases if subject.properties.ignores("row_order") else []
+    yield from compare(subject, rng, cases, cause, "wrong")
+
+
+def _reversed(_: Draw, x: np.ndarray, y: np.ndarray) -> Pair:
+    return np.roll(x[::-1], 7, 0), np.roll(y[::-1], 7, 0)

@@ -1,0 +1,53 @@
+"""Changes that must leave the score alone, and changes that must not."""
+
+from functools import partial
+
+import numpy as np
+
+from .cases import Case, compare
+from .properties import TRANSFORMS, Change, Transform
+from .reference import reference
+from .report import Finding
+from .samples import Draw
+from .session import Check, Findings, NotApplicable
+from .subject import Subject
+
+_TRIES = 8
+
+
+def _respects(transform: Transform, subject: Subject, rng: np.random.Generator) -> Findings:
+    properties = subject.properties
+    if not any(
+        name in {*properties.invariant_to, *properties.sensitive_to} for name in transform.moves
+    ):
+        raise NotApplicable("nothing is declared")
+    for name, (doing, change) in transform.moves.items():
+        if name in properties.invariant_to:
+            case = Case(f"after {doing}", change=change)
+            yield from compare(subject, rng, [case], transform.if_changed, "wrong")
+        elif name in properties.sensitive_to and _ignores(subject, change, subject.draw(rng)):
+            small = subject.small_draw(rng)
+            x, y = subject.typed(*change(small, *small.pair()))
+            expected = "another score"
+            if subject.like:
+                expected += f"; on the input below, {reference(subject.like, x, y):.6g}"
+                expected += f" where it {subject(x, y)}"
+            seen = f"the score stayed the same after {doing}, on {_TRIES} data sets"
+            yield Finding(seen, expected, transform.if_unchanged, inputs={"x": x, "y": y})
+
+
+def _ignores(subject: Subject, change: Change, draw: Draw) -> bool:
+    """The score never moves, although the definition's moves by clearly more than rounding."""
+    largest = 0.0 if subject.like else np.inf
+    for _ in range(_TRIES):
+        pair = draw.pair()
+        changed = change(draw, *pair)
+        if not abs(subject(*changed).value - subject(*pair).value) <= subject.tolerance / 10:
+            return False
+        if like := subject.like:
+            largest = max(largest, abs(reference(like, *changed) - reference(like, *pair)))
+    return largest > subject.tolerance
+
+
+def invariance_checks(needs: tuple[str, ...]) -> list[Check]:
+    return [Check(t.name, partial(_respects, t), needs) for t in TRANSFORMS]

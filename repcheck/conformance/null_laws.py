@@ -1,0 +1,242 @@
+"""What a metric must score by chance."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..calibration import score_batch, score_grid_batch
+from ..metrics import CCA, CKA, PWCCA, RSA, CycleKNN, Metric, MutualKNN, UnbiasedCKA
+from ..nulls import cycle_knn_null_mean, mknn_null_mean, neighbour_graph
+from ..nulls.width import cca_null_energy, cka_permutation_mean
+from ..verification.intervals import Interval, dkw_radius, empirical_bernstein, student
+from .evidence import ERROR_RATE, Evidence, decide
+from .reference import as_batch, draws_ties
+from .report import Finding, Kind
+from .samples import Draw, Pair
+from .session import Findings, NotApplicable
+from .subject import Subject
+
+_MEAN_RESOLUTION = 0.05  # As a share of the score's range.
+_LAW_RESOLUTION = 0.28
+_REFERENCE_DRAWS = 8192
+_SAME_SIZE = 16  # Replicates of tied data that share one n.
+
+
+class _NoScore(Exception):
+    """The function refused a data set, so the law cannot be measured."""
+
+
+class _Scorer:
+    """Scores data sets, and keeps the last as an example."""
+
+    def __init__(self, subject: Subject) -> None:
+        self.subject = subject
+        self.inputs: dict[str, np.ndarray] = {}
+
+    def __call__(self, x: np.ndarray, y: np.ndarray) -> float:
+        self.inputs = dict(zip("xy", self.subject.typed(x, y), strict=True))
+        reply = self.subject(x, y)
+        if not reply.scored:
+            raise _NoScore(reply)
+        return reply.value
+
+    def judged(
+        self, measure: Callable[[], Evidence], seen: str, expected: str, cause: str, kind: Kind
+    ) -> Findings:
+        """`seen` is the data, a comma, and the quantity that is measured on it."""
+        try:
+            evidence = measure()
+        except _NoScore as refusal:
+            situation = seen.rpartition(",")[0]
+            yield Finding(f"{situation}, it {refusal}", "a score", cause, "weak", self.inputs)
+        else:
+            if evidence.verdict != "supported":
+                yield Finding(f"{seen} is {evidence}", expected, cause, kind, self.inputs)
+
+
+def _small(subject: Subject, rng: np.random.Generator) -> Draw:
+    """Thousands of calls are made, and a law shows best at small n."""
+    if subject.fewest_rows > 7 or subject.neighbours or hasattr(subject.like, "components"):
+        return subject.draw(rng, subject.rows // 2)
+    return Draw(rng, 14, 4, subject.unit)
+
+
+def _shuffled(x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Callable[[], Pair]:
+    return lambda: (x, y[rng.permutation(len(y))])
+
+
+@dataclass(frozen=True)
+class _Mean:
+    data: str
+    pairs: Callable[[], Pair]
+    value: float
+    formula: str
+    bounds: tuple[float, float] | None = (0, 1)
+    power: int = 1
+
+
+def _independent(draw: Draw) -> tuple[str, Callable[[], Pair]]:
+    def pairs() -> Pair:
+        shape = (2, draw.rows, draw.width)
+        heavy = draw.rng.random() < 0.5
+        x, y = draw.rng.standard_t(3, shape) if heavy else draw.rng.normal(size=shape)
+        return draw.unit * x, draw.unit * y
+
+    return f"on independent layers of {draw.rows} rows", pairs
+
+
+def _declared_mean(subject: Subject, rows: int) -> float:
+    declared = subject.properties.null_mean
+    if declared is None:
+        raise NotApplicable("nothing is declared")
+    return declared(rows) if callable(declared) else declared
+
+
+def _known_mean(subject: Subject, rng: np.random.Generator) -> _Mean:
+    like, draw = subject.like, _small(subject, rng)
+    n, (x, y) = draw.rows, draw.pair()
+    shuffled = f"over shuffles of y's {n} rows", _shuffled(x, y, rng)
+    if like is None:
+        bounds = subject.properties.bounds
+        return _Mean(*_independent(draw), _declared_mean(subject, n), "as declared", bounds)
+    if isinstance(like, MutualKNN):
+        return _Mean(*_independent(draw), mknn_null_mean(n, like.k), "which is k/(n − 1)")
+    if isinstance(like, UnbiasedCKA | RSA):
+        return _Mean(*_independent(replace(draw, rows=8)), 0, "at every n and width", (-1, 1))
+    if isinstance(like, CycleKNN):
+        mean = cycle_knn_null_mean(neighbour_graph(x, like.k, like.distance, rng=0))
+        return _Mean(*shuffled, float(mean), "from the in-degrees of x's graph")
+    if isinstance(like, CKA):
+        formula = "which is tr Kx·tr Ky/((n − 1)‖Kx‖‖Ky‖)"
+        return _Mean(*shuffled, float(cka_permutation_mean(x, y)), formula)
+    if isinstance(like, CCA | PWCCA) and not hasattr(like, "components"):
+        # Against one column there is one correlation, and the score is that correlation.
+        data = f"over shuffles of a one-column y's {n} rows", _shuffled(x, y[:, :1], rng)
+        return _Mean(*data, cca_null_energy(n, draw.width, 1), "which is p·q/(n − 1)", power=2)
+    raise NotApplicable("the metric's null mean has no closed form")
+
+
+def _mean_evidence(
+    sample: Callable[[int], np.ndarray], mean: float, bounds: tuple[float, float] | None
+) -> Evidence:
+    if bounds is None:
+        pilot = sample(64)
+        if not np.ptp(pilot):  # Student's interval has no width to offer for a constant.
+            bounds = (min(pilot[0], mean) - 1, max(pilot[0], mean) + 1)
+        else:
+            interval = partial(student, error_rate=ERROR_RATE)
+            return decide(sample, interval, mean, resolution=float(pilot.std()) / 2)
+    low, high = bounds
+    return decide(
+        lambda count: sample(count).clip(low, high),
+        partial(empirical_bernstein, bounds=bounds, error_rate=ERROR_RATE),
+        mean,
+        resolution=_MEAN_RESOLUTION * (high - low),
+    )
+
+
+def null_mean(subject: Subject, rng: np.random.Generator) -> Findings:
+    law, score = _known_mean(subject, rng), _Scorer(subject)
+
+    def sample(count: int) -> np.ndarray:
+        return np.array([score(*law.pairs()) for _ in range(count)]) ** law.power
+
+    yield from score.judged(
+        partial(_mean_evidence, sample, law.value, law.bounds),
+        f"{law.data}, the mean {'squared ' * (law.power == 2)}score",
+        f"{law.value:.3g}, {law.formula}",
+        "the score is biased: it is clamped, a diagonal is left in, or a count is wrong",
+        "wrong",
+    )
+
+
+def null_distribution(subject: Subject, rng: np.random.Generator) -> Findings:
+    assert subject.like is not None
+    x, y = _small(subject, rng).pair()
+    grids = score_grid_batch(
+        [as_batch(x)], [as_batch(y)], subject.like, permutations=_REFERENCE_DRAWS, rng=rng
+    )
+    law, score, pairs = np.sort(grids[0, 1:, 0, 0]), _Scorer(subject), _shuffled(x, y, rng)
+    slack = subject.tolerance * max(1, np.abs(law).max())
+
+    def distance(values: np.ndarray) -> Interval:
+        """Kolmogorov's, once each score may move by its rounding."""
+        ordered, steps = np.sort(values), np.arange(len(values) + 1) / len(values)
+        above = steps[1:] - law.searchsorted(ordered + slack, "right") / len(law)
+        below = law.searchsorted(ordered - slack) / len(law) - steps[:-1]
+        largest = max(0.0, above.max(), below.max())
+        radius = sum(dkw_radius(len(sample), ERROR_RATE / 2) for sample in (values, law))
+        return Interval(largest, largest - radius, largest + radius)
+
+    def measure() -> Evidence:
+        evidence = decide(
+            lambda count: np.array([score(*pairs()) for _ in range(count)]),
+            distance,
+            0,
+            relation="at_most",
+            resolution=_LAW_RESOLUTION,
+        )
+        estimate, low, high = evidence.interval
+        return replace(evidence, interval=Interval(estimate, max(0, low), min(1, high)))
+
+    yield from score.judged(
+        measure,
+        f"over shuffles of y's {len(x)} rows, the Kolmogorov distance from the metric's null law",
+        f"0: a law with mean {law.mean():.3g} and standard deviation {law.std():.2g}",
+        "the chance level is another, so published baselines and thresholds do not apply",
+        "wrong",
+    )
+
+
+def _one_hot(rng: np.random.Generator, rows: int, classes: int | None) -> np.ndarray:
+    """A stack of layers. With no count of classes, each row has its own."""
+    labels = np.tile(np.arange(rows) % (classes or rows), (_SAME_SIZE, 1))
+    return np.eye(classes or rows)[rng.permuted(labels, axis=1)]
+
+
+def _chance(subject: Subject, xs: np.ndarray, ys: np.ndarray, rng: np.random.Generator) -> Any:
+    twin: Metric[Any] | None = subject.twin
+    if twin is None:
+        return _declared_mean(subject, xs.shape[1])
+    if isinstance(twin, MutualKNN):
+        return mknn_null_mean(xs.shape[1], twin.k)
+    return score_batch(as_batch(xs), as_batch(ys), twin, rng=rng)
+
+
+def null_ties(subject: Subject, rng: np.random.Generator) -> Findings:
+    """Against the closed form, or else the library's own draw on the same data."""
+    if subject.like and not (subject.twin and draws_ties(subject.twin, np.eye(subject.rows))):
+        subject.require_formula()
+        raise NotApplicable(
+            "no ties are drawn at random" if subject.twin else "the formula differs"
+        )
+    score, fewest = _Scorer(subject), max(16, 3 * subject.fewest_rows)
+
+    def sample(classes: int | None, count: int) -> np.ndarray:
+        excess = []
+        for _ in range(count // _SAME_SIZE):
+            # n varies, so that a function with a fixed seed of its own still draws many orders.
+            rows = int(rng.integers(fewest, fewest + 32))
+            xs, ys = _one_hot(rng, rows, classes), _one_hot(rng, rows, classes)
+            chance = np.broadcast_to(_chance(subject, xs, ys, rng), len(xs))
+            for x, y, expected in zip(xs, ys, chance, strict=True):
+                excess.append(0 if math.isnan(expected) else score(x, y) - expected)
+        return np.clip(excess, -0.5, 0.5)
+
+    interval = partial(empirical_bernstein, bounds=(-0.5, 0.5), error_rate=ERROR_RATE)
+    for classes, data in ((2, "of 2 classes"), (None, "that are all equally far apart")):
+        for finding in score.judged(
+            partial(decide, partial(sample, classes), interval, 0, resolution=0.15, tolerance=0.04),
+            f"on independent one-hot rows {data}, the mean excess over chance (capped at 0.5)",
+            "0, as when ties are drawn at random for each row and each layer",
+            "ties are broken by row index, or in one order for all rows or for both layers, so "
+            "sparse, binary or repeated rows look aligned",
+            "weak",
+        ):
+            # A metric without a twin may well be undefined on such rows.
+            if subject.like or finding.expected != "a score":
+                yield finding

@@ -1,0 +1,166 @@
+"""What the checks found, as data and as text."""
+
+import json
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+Kind = Literal["wrong", "weak", "note"]
+Status = Literal["passed", "failed", "skipped"]
+
+_HEADINGS: dict[Kind, str] = {
+    "wrong": "Wrong on ordinary input",
+    "weak": "Weak handling of unusual input",
+    "note": "Notes",
+}
+_MOST_PRINTED = 100
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One thing that a check saw. `function(*finding.inputs.values())` repeats it."""
+
+    seen: str
+    expected: str
+    cause: str
+    kind: Kind = "wrong"
+    inputs: Mapping[str, Any] = field(default_factory=dict, repr=False, compare=False)
+    check: str = ""
+
+    @property
+    def diagnosis(self) -> list[str]:
+        return [f"Seen: {self.seen}.", f"Expected: {self.expected}.", f"Cause: {self.cause}."]
+
+    @property
+    def example(self) -> list[str]:
+        """The inputs as Python source, or their shapes where they are too long to print."""
+        arrays = {name: v for name, v in self.inputs.items() if isinstance(v, np.ndarray)}
+        lists = any(isinstance(value, list) for value in self.inputs.values())
+        if not lists and sum(array.size for array in arrays.values()) <= _MOST_PRINTED:
+            return [f"{name} = {_source(value)}" for name, value in self.inputs.items()]
+        listed = (f"{n} {arrays[n].shape}" if n in arrays else n for n in self.inputs)
+        return [f"Input: {', '.join(listed)}, kept in this finding's `inputs`."]
+
+    @property
+    def message(self) -> str:
+        return "\n".join([*self.diagnosis, *self.example])
+
+    def to_dict(self) -> dict[str, Any]:
+        texts = ("check", "kind", "seen", "expected", "cause", "message")
+        inputs = {name: _stored(value) for name, value in self.inputs.items()}
+        return {name: getattr(self, name) for name in texts} | {"inputs": inputs}
+
+
+def _source(value: Any) -> str:
+    if not isinstance(value, np.ndarray):
+        return f"float('{value}')" if not np.isfinite(value) else repr(value)
+
+    def number(entry: Any) -> str:
+        if not np.isfinite(entry):
+            return f"{'-' if entry < 0 else ''}np.{abs(entry)}"
+        # Fifteen digits drop the last bit's noise, as in 0.30000000000000004.
+        return str(float(f"{entry:.15g}") if value.dtype == np.float64 else entry)
+
+    def nested(part: np.ndarray) -> str:
+        return f"[{', '.join(map(nested if part.ndim > 1 else number, part))}]"
+
+    dtype = "" if value.dtype == np.float64 else f", dtype=np.{value.dtype}"
+    return f"np.array({nested(value)}{dtype})"
+
+
+def _stored(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they are stored as the words that `float` reads."""
+    if isinstance(value, list):
+        return [_stored(item) for item in value]
+    array = np.asarray(value)
+    values = np.where(np.isfinite(array), array.astype(object), array.astype(str))
+    return {"dtype": str(array.dtype), "values": values.tolist()}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    check: str
+    status: Status
+    findings: tuple[Finding, ...] = ()
+    reason: str = ""  # Why it was skipped.
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """The outcome of every check. `str(report)` is the diagnosis."""
+
+    function: str
+    against: str
+    seed: int
+    outcomes: tuple[Outcome, ...]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for outcome in self.outcomes for finding in outcome.findings]
+
+    @property
+    def failures(self) -> list[Finding]:
+        """One for each failed check, the wrong values first."""
+        failed = [finding for finding in self.findings if finding.kind != "note"]
+        return sorted(failed, key=lambda finding: finding.kind != "wrong")
+
+    @property
+    def notes(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.kind == "note"]
+
+    @property
+    def passed(self) -> bool:
+        return not self.failures
+
+    @property
+    def summary(self) -> str:
+        statuses = [outcome.status for outcome in self.outcomes]
+        counts = (
+            f"{statuses.count(s)} {s}" for s in ("failed", "passed", "skipped") if s in statuses
+        )
+        return f"{self.function} against {self.against}: {', '.join(counts)} (seed {self.seed})"
+
+    def __repr__(self) -> str:
+        return f"<Report of {self.summary}>"
+
+    def __str__(self) -> str:
+        lines = [self.summary]
+        for kind, heading in _HEADINGS.items():
+            if found := [finding for finding in self.findings if finding.kind == kind]:
+                lines += ["", heading, "-" * len(heading)]
+            for finding in found:
+                lines.append(finding.check)
+                lines += [line for part in finding.diagnosis for line in _wrapped(part, "  ")]
+                lines += [f"    {line}" for line in finding.example if kind != "note"]
+        skipped: dict[str, list[str]] = {}
+        for outcome in self.outcomes:
+            if outcome.status == "skipped":
+                skipped.setdefault(outcome.reason, []).append(outcome.check)
+        lines += [""] * bool(skipped)
+        for reason, checks in skipped.items():
+            lines += _wrapped(f"Skipped, as {reason}: {', '.join(checks)}.", "")
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        head = {"function": self.function, "against": self.against, "seed": self.seed}
+        checks = [{"check": o.check, "status": o.status, "reason": o.reason} for o in self.outcomes]
+        return {
+            "format_version": 1,
+            **head,
+            "passed": self.passed,
+            "failures": [finding.to_dict() for finding in self.failures],
+            "notes": [finding.to_dict() for finding in self.notes],
+            "checks": checks,
+        }
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+
+def _wrapped(text: str, indent: str) -> list[str]:
+    return textwrap.wrap(
+        text, 100, initial_indent=indent, subsequent_indent=indent + "  ", break_on_hyphens=False
+    )

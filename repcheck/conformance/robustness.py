@@ -1,0 +1,267 @@
+"""Input that has a score, but breaks careless arithmetic."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from .cases import Case, attempt, compare, in_float32
+from .reference import draws_ties
+from .report import Finding
+from .samples import Draw, Pair
+from .session import Findings, NotApplicable
+from .subject import FLOAT64_TOLERANCE, STRESS_TOLERANCE, Subject
+
+
+def _scaled(subject: Subject, alone: float, together: list[float]) -> list[Case]:
+    def case(layers: str, left: float, right: float, factor: float) -> Case:
+        return Case(
+            f"after multiplying {layers} by {factor:.0e}",
+            change=lambda _, x, y: (left * x, right * y),
+        )
+
+    ignores = subject.properties.ignores
+    cases = [
+        case("x and y", factor, factor, factor) for factor in together if ignores("common_scale")
+    ]
+    if ignores("scale"):
+        cases += [case("x", alone, 1, alone), case("y", 1, alone, alone)]
+    if not cases:
+        raise NotApplicable("the score may depend on scale")
+    return cases
+
+
+def small_values(subject: Subject, rng: np.random.Generator) -> Findings:
+    cause = "an epsilon in a denominator, a ridge, or an absolute threshold; or an underflow"
+    yield from compare(subject, rng, in_float32(_scaled(subject, 1e-6, [1e-4])), cause)
+    if subject.tolerance == FLOAT64_TOLERANCE:
+        yield from compare(subject, rng, _scaled(subject, 1e-8, [1e-6]), cause)
+
+
+def large_values(subject: Subject, rng: np.random.Generator) -> Findings:
+    cause = (
+        "a product overflows (rescale each layer first, and take roots before multiplying), or a "
+        "large constant stands for infinity"
+    )
+    yield from compare(subject, rng, in_float32(_scaled(subject, 1e4, [1e4])), cause)
+    if subject.tolerance == FLOAT64_TOLERANCE:
+        yield from compare(subject, rng, _scaled(subject, 1e6, [1e6]), cause)
+
+
+def offset(subject: Subject, rng: np.random.Generator) -> Findings:
+    if not (subject.properties.ignores("translation") or subject.properties.ignores("row_shift")):
+        raise NotApplicable("the score may depend on an offset")
+    size = 30 * subject.unit
+    case = Case(
+        f"after adding {size:g} to every value", change=lambda _, x, y: (x + size, y + size)
+    )
+    cause = "large terms cancel: subtract the mean before any product"
+    yield from compare(subject, rng, in_float32([case], STRESS_TOLERANCE), cause)
+
+
+def dtypes(subject: Subject, rng: np.random.Generator) -> Findings:
+    def stored_as(dtype: type, gain: float, level: float, draw: Draw) -> Pair:
+        limits = np.iinfo(dtype) if np.issubdtype(dtype, np.integer) else np.finfo(dtype)
+        x, y = (np.clip(v * gain + level, limits.min, limits.max) for v in draw.pair())
+        return x.astype(dtype).astype(float), y.astype(dtype).astype(float)
+
+    def case(dtype: type, gain: float, level: float, cause: str) -> Case:
+        return Case(
+            f"after storing the same numbers as {dtype.__name__}",
+            partial(stored_as, dtype, gain, level),
+            change=lambda _, x, y: (x, y),
+            dtype=dtype,
+            tolerance=STRESS_TOLERANCE,
+            cause=cause,
+        )
+
+    single = case(np.float32, 1, 0, "an operation mixes types, or loses float32's digits")
+    yield from compare(subject, rng, [replace(single, tolerance=0)], "")
+    gain = 1 / subject.unit if subject.properties.ignores("common_scale") else 0.05
+    half = "half precision overflows at 65504 and keeps three digits: convert the input first"
+    whole = "integer arithmetic wraps around or truncates: convert the input to floats first"
+    narrow = [
+        case(np.float16, max(1, 30 * gain), 0, half),
+        case(np.uint8, 30 * gain, 128 * (gain != 0.05), whole),
+    ]
+    narrow += [case(np.int16, 3000 * gain, 0, whole), case(np.int64, 100 * gain, 0, whole)]
+    refused = []
+    for each in narrow:
+        miss = attempt(subject, each, subject.draw(rng))
+        if miss and miss.reply.fault.startswith("raised"):
+            refused.append(miss)
+        else:
+            yield from compare(subject, rng, [each], "")
+    if subject.function.array == "torch":
+        yield from _bfloat16(subject, rng)
+    if refused:
+        names = ", ".join(str(miss.inputs[0].dtype) for miss in refused)
+        seen = f"it takes no {names}: it {refused[0].reply}"
+        finding = refused[0].finding("", "note")
+        yield replace(finding, seen=seen, expected="a score", cause="the input is not converted")
+
+
+def _bfloat16(subject: Subject, rng: np.random.Generator) -> Findings:
+    misses = []
+    for _ in range(4):
+        halves = [torch.from_numpy(v).bfloat16() for v in subject.draw(rng).pair()]
+        x, y = (half.double().numpy() for half in halves)
+        reply, expected = subject.function.call(*halves), subject(x, y).value
+        if not reply.fault and not abs(reply.value - expected) <= STRESS_TOLERANCE:
+            seen = f"after .bfloat16(), which changes none of these numbers, it {reply}"
+            cause = "bfloat16 keeps two digits: convert the input first"
+            misses.append(Finding(seen, f"{expected:.6g}", cause, "weak", {"x": x, "y": y}))
+    if len(misses) >= 3:
+        yield misses[0]
+
+
+def memory_layout(subject: Subject, rng: np.random.Generator) -> Findings:
+    layouts = {
+        "in column-major order": np.asfortranarray,
+        "as every other column of a wider array": lambda v: v.repeat(2, 1)[:, ::2],
+    }
+    for layout, arranged in layouts.items():
+        misses = []
+        for _ in range(3):
+            x, y = subject.typed(*subject.draw(rng).pair())
+            expected = subject(x, y).value
+            reply = subject.function.call(*(subject.function.view(arranged(v)) for v in (x, y)))
+            if not abs(reply.value - expected) <= subject.tolerance * max(1, abs(expected)):
+                seen = f"on the same numbers {layout}, it {reply}"
+                cause = "contiguous memory is assumed, as by .view() or a raw buffer"
+                misses.append(Finding(seen, f"{expected:.6g}", cause, "weak", {"x": x, "y": y}))
+        if len(misses) == 3:
+            yield misses[0]
+
+
+def wide_layers(subject: Subject, rng: np.random.Generator) -> Findings:
+    def sized(left: int, right: int, draw: Draw) -> Pair:
+        widths = [times * draw.rows if times else draw.width for times in (left, right)]
+        return draw.pair(widths=(widths[0], widths[1]))
+
+    cases = [
+        Case("with as many columns as rows", partial(sized, 1, 1)),
+        Case("with twice as many columns as rows", partial(sized, 2, 2)),
+        Case("with 600 columns", partial(Draw.pair, widths=(600, 600)), rows=subject.rows),
+    ]
+    unequal = Case("", partial(Draw.pair, widths=(subject.width, subject.width + 1)))
+    if not attempt(subject, unequal, subject.draw(rng)):  # Otherwise unequal_widths says so.
+        cases.append(Case("when only y has more columns than rows", partial(sized, 0, 2)))
+        cases.append(Case("when only x has more columns than rows", partial(sized, 2, 0)))
+    cause = (
+        "a singular matrix is inverted, directions past the rank are kept, the axes are guessed "
+        "from the shape, or columns are dropped"
+    )
+    yield from compare(subject, rng, cases, cause)
+
+
+def small_layers(subject: Subject, rng: np.random.Generator) -> Findings:
+    rows = max(7, subject.fewest_rows + 1)
+    cases = [Case(f"on {rows} rows of 3 columns", partial(Draw.pair, widths=(3, 3)), rows=rows)]
+    # With one column, an angle between rows is 0 or π and a correlation is undefined.
+    if subject.like and not subject.properties.ignores("row_scale"):
+        cases.append(Case("on single columns", partial(Draw.pair, widths=(1, 1))))
+    cause = "an axis of length 1 is squeezed away, or a count is capped or assumed too large"
+    yield from compare(subject, rng, [replace(c, tolerance=1e-3) for c in cases], cause)
+
+
+def _extended(draw: Draw, dead: bool) -> Pair:
+    x, y = (np.c_[v, 0 * v[:, :2] if dead else v[:, :2]] for v in draw.pair())
+    return x, y
+
+
+def low_rank(subject: Subject, rng: np.random.Generator) -> Findings:
+    cases = [
+        Case("with two columns of zeros (dead units)", partial(_extended, dead=True)),
+        Case("with two repeated columns", partial(_extended, dead=False)),
+    ]
+    cause = (
+        "a layer is whitened past its rank, a zero variance is divided by, or the width is counted "
+        "in place of the rank"
+    )
+    yield from compare(subject, rng, cases, cause)
+
+
+def conditioning(subject: Subject, rng: np.random.Generator) -> Findings:
+    def stretched(draw: Draw) -> Pair:
+        spectrum = np.geomspace(1, 1e-4, draw.width)
+        x, y = (v * spectrum @ draw.rotation(draw.width) for v in draw.pair())
+        return x, y
+
+    def huge_column(draw: Draw) -> Pair:
+        x, y = draw.pair()
+        x[:, 0] *= 30
+        return x, y
+
+    cases = [Case("when one column of x is 30 times larger", huge_column)]
+    # Where weak directions count for nothing, their loss is harmless; only the whitened see them.
+    if subject.properties.ignores("linear_map of y") or hasattr(subject.like, "components"):
+        cases.append(Case("at condition number 10⁴", stretched))
+    cause = (
+        "forming a covariance squares the condition number (use QR or an SVD, in float64), weak "
+        "directions are cut off, or large values are clipped"
+    )
+    yield from compare(subject, rng, in_float32(cases, STRESS_TOLERANCE), cause)
+
+
+def duplicates(subject: Subject, rng: np.random.Generator) -> Findings:
+    def repeated(related: bool, draw: Draw) -> Pair:
+        if subject.neighbours:
+            # Each row's k nearest are exactly its k copies, so no tie is left to chance.
+            copies = subject.neighbours + 1
+            rows = np.arange(max(3, draw.rows // copies)).repeat(copies)
+        else:
+            rows = np.r_[: draw.rows, : draw.rows // 4]
+        x, y = replace(draw, rows=len(rows)).pair()
+        x = x[draw.rng.permutation(rows)]
+        return x, x + 0.3 * draw.noise(*x.shape) if related else y
+
+    cases = [
+        Case("when rows of x are repeated", partial(repeated, True)),
+        Case("when rows of y are repeated", lambda draw: repeated(True, draw)[::-1]),
+        Case("when rows of x are repeated and y is unrelated", partial(repeated, False)),
+    ]
+    cause = (
+        "the first hit is dropped in place of the row itself, so a row can be its own neighbour; or "
+        "all rows at distance 0 are excluded"
+        if subject.neighbours
+        else "a zero distance turns negative under a root, is divided by or is left out; or "
+        "duplicates are removed"
+    )
+    yield from compare(subject, rng, [replace(c, tolerance=1e-3) for c in cases], cause)
+
+
+def _signs(draw: Draw) -> Pair:
+    """Rows of ±1 whose sums, lengths and column means are exact in any arithmetic."""
+    half = draw.rng.permuted(np.tile([1.0, -1.0], (32, 8)), axis=1)
+    other = half[:, draw.rng.permutation(16)]
+    other[::2] = draw.rng.permuted(other[::2], axis=1)
+    x, y = np.r_[half, -half], np.r_[other, -draw.rng.permutation(other)]
+    unit = 2.0 ** round(np.log2(draw.unit))
+    return unit * x, unit * y
+
+
+def tied_values(subject: Subject, rng: np.random.Generator) -> Findings:
+    if subject.fewest_rows >= 64 or (
+        subject.like and draws_ties(subject.like, _signs(subject.draw(rng))[0])
+    ):
+        raise NotApplicable("ties are drawn at random, which null_ties checks")
+    cause = (
+        "tied dissimilarities are ranked by position or by rounding, not given their average rank"
+    )
+    yield from compare(subject, rng, [Case("on binary rows", _signs, rows=64)], cause)
+
+
+def zero_rows(subject: Subject, rng: np.random.Generator) -> Findings:
+    def padded(draw: Draw) -> Pair:
+        x, y = draw.pair(0.9)
+        x[-1] = 0
+        return x, y
+
+    case = Case("when one row of x is zero", padded)
+    if subject.like is None or not subject.properties.ignores("translation"):
+        # A zero row has no direction: it may be refused, and its own share of the score is free.
+        case = replace(case, may_refuse=True, rows=subject.rows, tolerance=2 / subject.rows)
+    cause = "0/0 from normalising the row gives NaN, which then sorts as everybody's nearest"
+    yield from compare(subject, rng, [case], cause)

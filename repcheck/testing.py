@@ -1,0 +1,57 @@
+"""The conformance checks as pytest cases."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .calibration.permutations import RandomLike
+from .conformance import Properties
+from .conformance.catalogue import MAX_ROWS, Like, metric_session
+from .conformance.session import Session
+
+
+def parametrize_with_checks(
+    function: Callable[..., Any],
+    like: Like = None,
+    *,
+    properties: Properties | None = None,
+    array: str = "numpy",
+    expected_failures: Mapping[str, str] | None = None,
+    max_rows: int = MAX_ROWS,
+    strict: bool = False,
+    rng: RandomLike = 0,
+) -> Any:
+    """Decorate `def test_it(check): check()` to get one case for each check of `check_metric`.
+
+    A case is named after its check, and fails with the diagnosis. One that does not apply is
+    skipped. `expected_failures` maps a check's name to the reason why it fails; pytest's
+    `xfail_strict` setting decides whether it may pass.
+    """
+    import pytest
+
+    session = metric_session(function, like, properties, array, max_rows, rng, strict)
+    reasons = {} if expected_failures is None else expected_failures
+    if not isinstance(reasons, Mapping) or not all(
+        isinstance(reason, str) and reason.strip() for reason in reasons.values()
+    ):
+        raise ValueError("expected_failures must give a reason for each check: {check: reason}")
+    session.require_known(reasons, "expected_failures")
+    marks = {name: [pytest.mark.xfail(reason=reason)] for name, reason in reasons.items()}
+    cases = [
+        pytest.param(_case(session, name), id=name, marks=marks.get(name, []))
+        for name in session.checks
+    ]
+    return pytest.mark.parametrize("check", cases)
+
+
+def _case(session: Session, name: str) -> Callable[[], None]:
+    def check() -> None:
+        import pytest
+
+        __tracebackhide__ = True
+        outcome = session.outcome(name)
+        if outcome.status == "failed":
+            raise AssertionError(f"{name} (seed {session.seed})\n{outcome.findings[-1].message}")
+        if outcome.status == "skipped":
+            pytest.skip(outcome.reason)
+
+    return check
