@@ -17,9 +17,11 @@ def rows(
     - A noise law: independent entries of mean 0 and variance 1.
     - "anisotropic": Gaussian, with correlated columns and covariance eigenvalues 1, 1/2, …, 1/d.
     - "binary": fair bits.
-    - "sparse": max(z − 1, 0) of Gaussians, so 84% of entries are 0, and at small d whole rows.
-    - "duplicated": Gaussian rows that each occur twice, in random order. These rows alone are
-      exchangeable without being independent.
+    - "sparse": max(z − 0.8, 0) of Gaussians, so 79% of entries are 0, and at small d whole rows.
+    - "duplicated": Gaussian rows that each occur twice, in random order.
+    - "one-hot": distinct one-hot rows in random order, so that all distances tie. Needs d ≥ n.
+
+    The last two are exchangeable without being independent.
     """
     if law in NOISE_LAWS:
         return noise(stream, law, count, n, d, dtype=dtype)
@@ -31,11 +33,14 @@ def rows(
     if law == "binary":
         return (stream.uniform(count, n, d, dtype=torch.float32) < 0.5).to(dtype)
     if law == "sparse":
-        return (stream.normal(count, n, d, dtype=dtype) - 1).relu_()
+        return (stream.normal(count, n, d, dtype=dtype) - 0.8).relu_()
     if law == "duplicated":
         distinct = stream.normal(count, (n + 1) // 2, d, dtype=dtype)
         return distinct.take_along_dim(stream.permutations(count, n)[..., None] // 2, dim=1)
-    raise ValueError(f"unknown law {law!r}: choose from {', '.join(CONTINUOUS_LAWS + TIED_LAWS)}")
+    if law == "one-hot" and d >= n:
+        return torch.nn.functional.one_hot(stream.permutations(count, d)[:, :n], d).to(dtype)
+    known = ", ".join(CONTINUOUS_LAWS + TIED_LAWS)
+    raise ValueError(f"unknown law {law!r}: choose from {known}, or one-hot with d ≥ n")
 
 
 def independent_pair(

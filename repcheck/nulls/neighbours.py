@@ -3,6 +3,7 @@
 A graph is an array of shape (…, n, k) whose row i lists the k neighbours of row i.
 """
 
+import math
 from numbers import Integral
 from typing import Any
 
@@ -58,13 +59,11 @@ def neighbour_graph(
 
 def mknn_null_variance(x_graph: ArrayLike, y_graph: ArrayLike) -> np.ndarray:
     """The exact variance of mKNN over permutations, given the two graphs. No n×n matrix is made."""
-    x, y = _checked(x_graph, "x_graph"), _checked(y_graph, "y_graph")
-    if x.shape[-2:] != y.shape[-2:]:
-        raise ValueError(
-            f"the graphs must share (n, k), but have {x.shape[-2:]} and {y.shape[-2:]}"
-        )
-    n, k = x.shape[-2:]
-    return _moments(x).variance(_moments(y)) / (n * k) ** 2
+    x, y = graph_moments(x_graph, "x_graph"), graph_moments(y_graph, "y_graph")
+    x_size, y_size = np.shape(x_graph)[-2:], np.shape(y_graph)[-2:]
+    if x_size != y_size:
+        raise ValueError(f"the graphs must share (n, k), but have {x_size} and {y_size}")
+    return x.variance(y) / math.prod(x_size) ** 2
 
 
 def cycle_knn_null_mean(x_graph: ArrayLike) -> np.ndarray:
@@ -79,8 +78,9 @@ def cycle_knn_null_mean(x_graph: ArrayLike) -> np.ndarray:
     return 1 - missed[_in_degrees(graph)].mean(-1)
 
 
-def _moments(graph: np.ndarray) -> Moments:
+def graph_moments(neighbours: ArrayLike, name: str = "the graph") -> Moments:
     """Those of the adjacency matrix less its density, whose rows sum to 0."""
+    graph = _checked(neighbours, name)
     *sets, n, k = graph.shape
     anchors, density = np.arange(n)[:, None], k / (n - 1)
     pairs = np.minimum(anchors, graph) * n + np.maximum(anchors, graph)

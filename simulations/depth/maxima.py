@@ -42,11 +42,13 @@ def coin_maximum(count: int, stream: Stream, *, m: int, flips: int) -> torch.Ten
 
 
 @simulator(size=lambda m: m)
-def coupled_maximum(count: int, stream: Stream, *, m: int) -> torch.Tensor:
+def coupled_scores(count: int, stream: Stream, *, m: int) -> dict[str, torch.Tensor]:
     """Score l is √(−2 ln((U + l/M) mod 1)) for one uniform U, so no two are large together."""
     offsets = torch.arange(m, device=stream.device, dtype=torch.float64) / m
-    uniforms = 1 - (stream.uniform(count, 1) + offsets) % 1
-    return (-2 * uniforms.log()).sqrt().amax(dim=1)
+    # Reflected onto (0, 1], which keeps the law and keeps the logarithm finite.
+    uniforms = 1 - (stream.uniform(count, 1) + offsets).frac_()
+    picked = {"maximum": uniforms.amin(dim=1), "last": uniforms[:, -1]}
+    return {name: (-2 * uniform.log()).sqrt() for name, uniform in picked.items()}
 
 
 @simulator(size=lambda m: 3 * m)

@@ -2,21 +2,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from repcheck.verification import Curve, Mean, Panel, Part, Points, Profile, Summary, claim
-from simulations.depth.maxima import (
-    coin_maximum,
-    coupled_maximum,
-    gaussian_maximum,
-    heavy_tailed_maximum,
-)
+from repcheck.nulls import max_mean_bound
+from repcheck.verification import Curve, Finding, Mean, Panel, Part, Points, Profile, Summary, claim
+from simulations.depth.grids import raw_maximum
+from simulations.depth.maxima import gaussian_maximum, heavy_tailed_maximum
+from theory.depth.settings import SUB_GAUSSIAN, standard_maxima
 
 
-def sharp_bound(m: int) -> float:
-    root = np.sqrt(2 * np.log(m))
-    return root + 1 / root
-
-
-def simple_bound(m: int, constant: float = 3) -> float:
+def simple_bound(m: float, constant: float = 3) -> float:
     return constant * np.sqrt(np.log(m))
 
 
@@ -24,12 +17,13 @@ def simple_bound(m: int, constant: float = 3) -> float:
     "max-inequality",
     title="The largest of M sub-Gaussian scores grows no faster than √(ln M)",
     source="Gröger, Wen & Brbić 2026, Proposition C.7, equations 50 and 56",
-    hypotheses=r"""Each score is integrable, and $P(S_l - \mu \ge t) \le \exp(-t^2/2\sigma^2)$
-        for all $t \ge 0$. The scores may depend on each other in any way.""",
+    hypotheses=SUB_GAUSSIAN,
     method=r"""The mean of $(\max - \mu)/\sigma$ is set against the sharper bound, which implies
-        the other, for Gaussians under four kinds of dependence (correlation 0.7), for means of 16
-        coin flips ($\sigma = 1/8$), and for a coupling in which no two scores are large together.
-        The control has variance 1 but heavy tails; clipping its maximum to $[0, 30]$ bounds it.""",
+        the other: for independent, equicorrelated, AR(1) and antithetic Gaussians (correlation
+        0.7), for means of 16 coin flips ($\sigma = 1/8$), and for the coupling of
+        `max-inequality-tight`. The control has variance 1 but heavy tails; clipping its maximum to
+        $[0, 30]$ bounds it. Null CKA grids only illustrate the bound, with Hoeffding's
+        $\sigma = 1/2$.""",
     core=True,
 )
 def max_inequality(profile: Profile) -> Iterator[Part]:
@@ -37,30 +31,22 @@ def max_inequality(profile: Profile) -> Iterator[Part]:
     $$E \max_l S_l \le \mu + \sigma\sqrt{2\ln M} + \frac{\sigma}{\sqrt{2\ln M}}
     \le \mu + 3\sigma\sqrt{\ln M}.$$"""
     sizes = profile([2, 8, 64, 256], [2, 8, 64, 256, 1024, 4096, 128**2])
-    maxima = {
-        dependence: [gaussian_maximum(dependence=dependence, m=m) for m in sizes]
-        for dependence in ("independent", "equicorrelated", "AR(1)", "antithetic")
-    }
-    maxima["coin flips"] = [8 * coin_maximum(m=m, flips=16) for m in sizes]
-    maxima["coupled"] = [coupled_maximum(m=m) for m in sizes]
-
-    series = []
-    for name, draws in maxima.items():
-        checks = [
-            Mean(
-                maximum,
-                at_most=sharp_bound(m),
-                label=f"{name}, M={m}",
-                replicates=profile(1024, 8192),
+    by_family: dict[str, list[Mean]] = {}
+    for m in sizes:
+        for name, maximum in standard_maxima(m).items():
+            by_family.setdefault(name, []).append(
+                Mean(
+                    maximum,
+                    at_most=max_mean_bound(m),
+                    label=f"{name}, M={m}",
+                    replicates=profile(1024, 4096),
+                )
             )
-            for m, maximum in zip(sizes, draws, strict=True)
-        ]
-        series.append(Points(name, sizes, checks))
     curve = np.geomspace(2, sizes[-1], 40)
     yield Panel(
-        *series,
+        *(Points(name, sizes, checks) for name, checks in by_family.items()),
         Curve("3√(ln M)", curve, [simple_bound(m) for m in curve], kind="bound"),
-        Curve("sharper bound", curve, [sharp_bound(m) for m in curve], kind="bound"),
+        Curve("sharper bound", curve, [max_mean_bound(m) for m in curve]),
         Curve("rival: √(ln M)", curve, [simple_bound(m, 1) for m in curve], kind="rival"),
         x="number of scores M",
         y="E (max − μ)/σ",
@@ -80,3 +66,30 @@ def max_inequality(profile: Profile) -> Iterator[Part]:
         control="Student t(3) scores, M=4096",
     )
     yield Summary(constant, heavy_tails)
+
+    depths = profile([2, 4, 8, 16], [2, 4, 8, 16, 32, 64, 128])
+    n, d = profile((32, 16), (128, 128))
+    cells = [layers**2 for layers in depths]
+    grids = [
+        Mean(raw_maximum(layers=layers, n=n, d=d), replicates=128, label=f"null CKA, L={layers}")
+        for layers in depths
+    ]
+    yield Panel(
+        Points("largest null CKA", cells, grids),
+        Curve("sharper bound, less μ", cells, [max_mean_bound(m) / 2 for m in cells], kind="bound"),
+        Curve("the ceiling of CKA", cells, 1),
+        x="cells M of the layer grid",
+        y="E max",
+        title=f"Unrelated layers, n = {n}, d = {d}",
+        log_x=True,
+    )
+    yield Finding(
+        lambda deepest: (
+            f"The bound holds, but with Hoeffding's σ = 1/2 it is vacuous for a score in [0, 1]. "
+            f"On a {depths[-1]}×{depths[-1]} grid it allows μ + "
+            f"{max_mean_bound(cells[-1]) / 2:.2f}, where the largest null CKA averages "
+            f"{deepest.estimate:.2f}."
+        ),
+        grids[-1],
+        instead="Calibrate the maximum itself, with `repcheck.calibrate_layers`.",
+    )

@@ -1,0 +1,59 @@
+"""Neighbour graphs of simulated data, from the library and from the definition."""
+
+import torch
+from torch import Tensor
+
+from repcheck.calibration.batch import prepare_batch
+from repcheck.metrics import MutualKNN
+from repcheck.verification import Stream, simulator
+from simulations.data import independent_pair, rows
+
+
+def graph_size(n: int, d: int, **_: object) -> int:
+    return n * (n + 2 * d)
+
+
+def library_graph(x: Tensor, k: int, distance: str, stream: Stream) -> Tensor:
+    return prepare_batch(x, MutualKNN(k, distance), rng=stream.rng).neighbours
+
+
+def plain_graph(x: Tensor, k: int, distance: str) -> Tensor:
+    """The definition in float64, sharing no code with the library. Ties go to the lower index."""
+    x = x.double()
+    if distance == "cosine":
+        x = x / x.norm(dim=2, keepdim=True)
+    keys = -x @ x.mT
+    if distance == "euclidean":
+        keys += x.square().sum(2)[:, None, :] / 2
+    keys.diagonal(dim1=1, dim2=2).fill_(torch.inf)
+    return keys.argsort(dim=2, stable=True)[:, :, :k]
+
+
+@simulator(size=graph_size)
+def null_graphs(
+    count: int, stream: Stream, *, law: str, distance: str, n: int, k: int, d: int
+) -> dict[str, Tensor]:
+    """The graphs of independent X and Y."""
+    x, y = independent_pair(stream, law, count, n, d)
+    return {"x": library_graph(x, k, distance, stream), "y": library_graph(y, k, distance, stream)}
+
+
+@simulator(size=graph_size)
+def anchor_overlap(
+    count: int, stream: Stream, *, law: str, distance: str, n: int, k: int, d: int
+) -> Tensor:
+    """How many neighbours the first row has in both X and Y."""
+    pair = independent_pair(stream, law, count, n, d)
+    in_x, in_y = (library_graph(side, k, distance, stream)[:, 0] for side in pair)
+    return (in_x[:, :, None] == in_y[:, None, :]).sum((1, 2))
+
+
+@simulator(size=graph_size)
+def anchor_neighbours(
+    count: int, stream: Stream, *, law: str, n: int, k: int, d: int, ties: str = "random"
+) -> Tensor:
+    """The first row's Euclidean neighbours, with ties broken at random or by "index"."""
+    x = rows(stream, law, count, n, d)
+    if ties == "index":
+        return plain_graph(x, k, "euclidean")[:, 0]
+    return library_graph(x, k, "euclidean", stream)[:, 0]

@@ -1,0 +1,36 @@
+from collections.abc import Iterator
+from functools import partial
+
+from repcheck.nulls import max_tail_bound
+from repcheck.verification import Law, Part, Profile, Summary, claim
+from theory.depth.settings import SUB_GAUSSIAN, standard_maxima
+
+
+@claim(
+    "max-union-bound",
+    title="The tail of the maximum is at most M times that of one score",
+    source="Gröger, Wen & Brbić 2026, equation 52",
+    hypotheses=SUB_GAUSSIAN,
+    method=r"""The whole upper tail of $(\max - \mu)/\sigma$ is set against the bound, for the six
+        families of `max-inequality`. The estimate is the largest excess over the bound, which the
+        coupled scores attain at every $t$. The rival drops the factor $M$.""",
+)
+def union_bound(profile: Profile) -> Iterator[Part]:
+    r"""For all $t \ge 0$,
+    $$P\left(\max_l S_l - \mu \ge t\right) \le M \exp(-t^2/2\sigma^2).$$"""
+    rival = {"M dropped": partial(max_tail_bound, m=1)}
+    tails = {
+        (name, m): Law(
+            maximum,
+            tail=True,
+            at_most=partial(max_tail_bound, m=m),
+            rivals=rival if m >= 16 and name in ("independent", "coupled") else {},
+            resolution=profile(0.02, 0.01 if m <= 16 else 0.02),
+            quantity="t/σ",
+            label=f"{name}, M={m}",
+        )
+        for m in profile([2, 16], [2, 16, 1024])
+        for name, maximum in standard_maxima(m).items()
+    }
+    yield from tails.values()
+    yield Summary(tails["independent", 16], tails["coupled", 16])
