@@ -32,7 +32,7 @@ def _mathml(latex: str, display: str) -> Markup:
     try:
         math = convert_to_element(latex, display=display)
     except Exception:  # the converter's errors share no base class
-        return Markup("<code>{}</code>").format(latex)
+        return Markup('<code class="unparsed">{}</code>').format(latex)
     # The converter's own serialiser unescapes its output, which would let \text{<b>} through.
     for element in math.iter():
         element.text = element.text and html.unescape(element.text)

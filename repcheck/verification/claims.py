@@ -1,8 +1,10 @@
 """A claim: a statement, and a function that yields its checks, figure and findings."""
 
 import inspect
+import sys
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from types import ModuleType
 from typing import TypeVar
 
 from repcheck.results.verification import CLAIM_ID, FindingResult, Verdict
@@ -117,6 +119,15 @@ def claim(
             raise ValueError(f"claim {id} needs its statement as a docstring")
         texts = (inspect.cleandoc(t) for t in (title, build.__doc__, source, hypotheses, method))
         name, statement, cited, assumed, how = texts
-        return Claim(id, name, statement, cited, assumed, how, expected, core, build)
+        made = Claim(id, name, statement, cited, assumed, how, expected, core, build)
+        # Listed in the calling module, so that no claim is lost to a function's name being reused.
+        sys._getframe(1).f_globals.setdefault("__claims__", []).append(made)
+        return made
 
     return make
+
+
+def claims_in(module: ModuleType) -> list[Claim]:
+    """Those that the module made, and those that it holds from elsewhere."""
+    held = [value for value in vars(module).values() if isinstance(value, Claim)]
+    return list(dict.fromkeys([*vars(module).get("__claims__", []), *held]))

@@ -10,10 +10,11 @@ from importlib import import_module
 from pathlib import Path
 
 import repcheck
-from repcheck.verification.claims import Claim
+from repcheck.verification.claims import Claim, claims_in
 from repcheck.verification.sources import Sources, files_under
 
 _PARTS = ("theory", "simulations")
+_LIBRARIES = {"joblib", "matplotlib", "numba", "numpy", "scipy", "torch"}
 _NOT_CLAIMS = ("_*", "test_*", "tests", "conftest", "setup")
 
 
@@ -65,8 +66,8 @@ def load_suite(folder: str | Path | None = None) -> Suite:
     # A checkout of this project is a suite too, and holds the library itself.
     files = [path for path in files if path.relative_to(root).parts[0] != "repcheck"]
     sources = Sources(root, [path for path in files if path.suffix == ".py"])
-    if clashes := sources.top_level & sys.stdlib_module_names:
-        raise ValueError(f"rename {min(clashes)} in {home}: it hides a module of Python's own")
+    if clashes := sources.top_level & (sys.stdlib_module_names | _LIBRARIES):
+        raise ValueError(f"rename {min(clashes)} in {home}: it hides the module of that name")
     claims, broken = _import_claims(
         sources, home / "theory" if (home / "theory").is_dir() else home
     )
@@ -86,9 +87,7 @@ def _import_claims(sources: Sources, folder: Path) -> tuple[list[Claim], dict[st
             if any(fnmatchcase(part, skip) for part in parts for skip in _NOT_CLAIMS):
                 continue
             try:
-                for claim in vars(import_module(name)).values():
-                    if not isinstance(claim, Claim):
-                        continue
+                for claim in claims_in(import_module(name)):
                     topic = parts[0].replace("_", " ") if len(parts) > 1 else ""
                     first = claims.setdefault(claim.id, replace(claim, topic=topic))
                     if first.build is not claim.build:

@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle
 import psutil
 import torch
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 from joblib.externals.loky import BrokenProcessPool
 
 from repcheck.kernels.devices import resolve_device
@@ -113,25 +113,20 @@ def open_workers(
         wait = _WORKER_START_SECONDS if jobs is None else 0.0
         jobs = jobs or (min(cpu_count(), _MOST_DEFAULT_JOBS) if device.type == "cpu" else 1)
         with parallel_config("loky", inner_max_num_threads=1):
+            jobs = effective_n_jobs(jobs)  # 1 where this process may not start others
             yield Workers(
                 _Setting(sources, device, parent=os.getpid()), jobs, wait, BrokenProcessPool
             )
         return
     try:
-        from distributed import Client, KilledWorker
+        from distributed import KilledWorker
+
+        from repcheck.verification.cluster import connected
     except ImportError:
-        raise ValueError("--scheduler needs Dask: pip install 'repcheck[cluster]'") from None
-    try:
-        client = Client(scheduler, timeout=10, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise ValueError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-    with client, parallel_config("dask", client=client):
-        try:
-            client.wait_for_workers(1, timeout=60)
-        except TimeoutError:
-            raise ValueError(
-                f"the scheduler at {scheduler} has had no worker for a minute"
-            ) from None
+        raise ValueError(
+            "--scheduler needs Dask: install repcheck with its extra `cluster`"
+        ) from None
+    with connected(scheduler):
         yield Workers(_Setting(sources, device, software=_software()), -1, 0.0, KilledWorker)
 
 

@@ -1,0 +1,185 @@
+import json
+import re
+import socket
+from pathlib import Path
+
+import pytest
+
+from tests.verification.suites import TWO_CLAIMS, contents, repcheck, write_suite
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write_suite(Path("suite"), TWO_CLAIMS)
+
+
+def verify(*options):
+    return repcheck("verify", "--suite", "suite", "--device", "cpu", *options)
+
+
+def results(folder="reports"):
+    return json.loads(Path(folder, "results.json").read_text(encoding="utf-8"))
+
+
+def test_verify_prints_verdicts_and_stores_every_number(capsys):
+    assert verify("--seed", 7, "--details") == 0
+    printed, stored = capsys.readouterr(), results()
+    assert re.search(r"^rate +refuted +refuted +pass", printed.out, re.MULTILINE)
+    assert "[2/2]" in printed.err
+    assert (stored["format_version"], stored["seed"], stored["device"]) == (1, 7, "cpu")
+    assert {"repcheck", "torch", "numpy"} <= stored["versions"].keys()
+    check = stored["claims"][0]["checks"][0]
+    assert check["interval"][0] < check["prediction"] == 0.5 < check["interval"][1]
+    for text in printed.out, *(Path("reports", n).read_text() for n in ("README.md", "index.html")):
+        assert f"{check['estimate']:.4g}" in text
+        assert f"{check['replicates']:,}" in text
+
+
+def test_a_failure_exits_1_with_a_command_that_repeats_it(capsys):
+    write_suite(Path("suite"), TWO_CLAIMS.replace("equals=0.5", "equals=0.3"))
+    assert verify("--seed", 3) == 1
+    printed = capsys.readouterr().out
+    problem = re.search(r"estimate .*, interval .* to .*, prediction = 0.3", printed)[0]
+    assert "FAILED" in Path("reports/index.html").read_text()
+    assert repcheck(*re.search(r"repeat: repcheck (.*)", printed)[1].split()) == 1
+    assert problem in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--only", "maen"], "did you mean mean"),
+        (["--only", "mean", "--only", "x*"], "no claim matches 'x*'"),
+        (["--profile", "slow"], "unknown profile 'slow'"),
+        (["--jobs", "0"], "jobs must be at least 1"),
+        (["--device", "cuda:99"], "not available"),
+        (["--device", "abacus"], "not a torch device"),
+        (["--suite", "missing"], "not a folder"),
+        (["--suite", "empty"], "holds no claims"),
+        (["--out", "suite/claims.py"], "is not a folder"),
+        (["--out", "."], "README.md was not written by repcheck"),
+        (["--scheduler", "tcp://127.0.0.1:1", "--jobs", "2"], "cannot go with --scheduler"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line(options, message, capsys):
+    Path("empty").mkdir()
+    Path("README.md").write_text("Mine.")
+    assert verify(*options) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not Path("reports").exists()
+    assert Path("README.md").read_text() == "Mine."
+
+
+def test_a_scheduler_that_does_not_answer_exits_2(capsys, monkeypatch):
+    monkeypatch.setattr("repcheck.verification.cluster._CONNECT_SECONDS", 0.2)
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        assert verify("--scheduler", f"tcp://127.0.0.1:{closed.getsockname()[1]}") == 2
+    assert "cannot reach a Dask scheduler" in capsys.readouterr().err
+
+
+def test_list_shows_each_claim_and_leaves_markup_alone(capsys):
+    write_suite(Path("suite"), TWO_CLAIMS.replace('source="derived"', r'title="[/b]\x1b[2J"'))
+    assert repcheck("list", "--suite", "suite") == 0
+    assert re.search(r"mean +supported +\[/b\]\\x1b\[2J *\nrate +refuted", capsys.readouterr().out)
+
+
+def test_a_part_never_replaces_a_whole_report():
+    assert verify() == 0
+    whole = contents(Path("reports"))
+    assert verify("--only", "mean", "--seed", 1) == 0
+    assert repcheck("report", "reports/partial/results.json", "--out", "reports") == 0
+    after = contents(Path("reports"))
+    assert {name: data for name, data in after.items() if not name.startswith("partial/")} == whole
+    assert [claim["id"] for claim in results("reports/partial")["claims"]] == ["mean"]
+    assert b"part of the suite" in after["partial/index.html"]
+
+
+def test_a_second_run_changes_only_times_and_a_redraw_nothing():
+    assert verify() == verify("--out", "again") == 0
+    assert repcheck("report", "reports/results.json", "--out", "redrawn") == 0
+    first, again = contents(Path("reports")), contents(Path("again"))
+    assert contents(Path("redrawn")) == first
+    times = rb'"seconds": [\d.]+|[Ss]tarted\W+[\d:T+-]+|took [\d.]+'
+    assert {name: re.sub(times, b"", data) for name, data in first.items()} == {
+        name: re.sub(times, b"", data) for name, data in again.items()
+    }
+
+
+def test_a_redraw_takes_its_numbers_from_the_results_alone():
+    assert verify() == 0
+    stored = results()
+    stored["claims"][0]["checks"][0]["estimate"] = 0.4321
+    Path("reports/results.json").write_text(json.dumps(stored), encoding="utf-8-sig")
+    Path("suite/claims.py").unlink()
+    assert repcheck("report", "reports/results.json") == 0
+    assert "0.4321" in Path("reports/index.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("edit", "status", "message"),
+    [
+        (lambda claims: None, 0, "No verdict changed"),
+        (lambda claims: claims[0].update(verdict="refuted"), 1, "mean: was supported, is refuted"),
+        (lambda claims: claims[0]["checks"][0].update(interval=[0.7, 0.8]), 1, "parted"),
+        (lambda claims: claims[0]["checks"][0].update(interval=[None, 0.1]), 1, "parted"),
+        (lambda claims: claims[0]["checks"][1].update(verdict="supported"), 1, "now fails"),
+        (lambda claims: claims.pop(), 1, "rate: only in the old results"),
+        (lambda claims: claims.append(claims[0] | {"id": "new"}), 0, "only in the new results"),
+    ],
+)
+def test_diff(edit, status, message, capsys):
+    assert verify() == verify("--seed", 1, "--out", "other") == 0
+    stored = results("other")
+    edit(stored["claims"])
+    Path("new.json").write_text(json.dumps(stored))
+    assert repcheck("diff", "reports/results.json", "new.json") == status
+    assert message in capsys.readouterr().out
+
+
+def test_diff_accepts_a_part_and_the_residuals_of_another_seed():
+    identity = '\n@claim("id")\ndef id():\n    "S."\n    yield Identity(basic()["u"], bound=1)'
+    write_suite(Path("suite"), TWO_CLAIMS + identity)
+    assert verify() == verify("--seed", 1, "--only", "id") == 0
+    assert repcheck("diff", "reports/results.json", "reports/partial/results.json") == 0
+
+
+def test_damaged_or_newer_results_exit_2_and_change_nothing(capsys):
+    assert verify() == 0
+    before, good = contents(Path("reports")), Path("reports/results.json").read_text()
+    for text, message in [
+        (good[:500], "is damaged, or not JSON"),
+        ("", "is damaged, or not JSON"),
+        ("[]", "not a results file"),
+        (good.replace('"format_version": 1', '"format_version": 2'), "newer format 2"),
+        (good.replace('"kind": "verify"', '"kind": []'), "its kind"),
+        (good.replace('"claims"', '"x"'), "results has no claims"),
+        (good.replace('"prediction": 0.5', '"prediction": "a"'), "claims[0].checks[0].prediction"),
+        (good.replace('"verdict": "refuted"', '"verdict": "fine"'), 'cannot be "fine"'),
+        (good.replace('"id": "mean"', '"id": "../mean"'), "not a valid id"),
+    ]:
+        Path("bad.json").write_text(text)
+        for command in ("report", "bad.json", "--out", "reports"), ("diff", "bad.json", "bad.json"):
+            capsys.readouterr()
+            assert repcheck(*command) == 2
+            (line,) = capsys.readouterr().err.splitlines()
+            assert "bad.json" in line
+            assert message in line
+    assert contents(Path("reports")) == before
+
+
+def test_the_example_in_the_docs_goes_from_a_proposition_to_its_figure():
+    page = (Path(__file__).parents[2] / "docs/suites.md").read_text(encoding="utf-8")
+    path = Path(re.search(r"Save this as `(.*?)`", page)[1])
+    code, command = (
+        re.search(rf"```{kind}\n(.*?)```", page, re.DOTALL)[1] for kind in ("py", "sh")
+    )
+    assert len((code + command).splitlines()) < 30
+    path.parent.mkdir()
+    path.write_text(code, encoding="utf-8")
+    assert repcheck(*command.split()[1:]) == 0
+    assert results("my_report")["claims"][0]["verdict"] == "supported"
+    assert "mean squared cosine" in Path("my_report/figures/random-cosine-1.svg").read_text()

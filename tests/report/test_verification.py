@@ -1,0 +1,128 @@
+"""The verification report in a real browser, and the copy that is committed."""
+
+import html
+import re
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+
+from repcheck.report import markdown, typeset
+from repcheck.report.publish import publish
+from repcheck.report.stored import read_verification, republish
+from repcheck.report.verification import report_files
+from repcheck.verification import Profile, load_suite, verify
+from tests.verification.suites import contents, write_suite
+
+REPORTS = Path(__file__).parents[2] / "reports"
+REGENERATE = "reports/ is not that of this code: run `make report` and commit it"
+AWKWARD = r'<script>x</script> | *a* _b_ [c](d) &amp; 5$ \frac $ "q" ~~s~~ 日本'
+
+
+def rendered(text):
+    return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+
+
+def open_offline(browser, path, width, height=800):
+    page = browser.new_context(offline=True, viewport={"width": width, "height": height}).new_page()
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("console", lambda message: errors.append(message.text))
+    page.goto(path.as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
+    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
+    assert errors == []
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
+    assert page.evaluate("[...document.links].every(a => document.getElementById(a.hash.slice(1)))")
+    return page
+
+
+@pytest.mark.parametrize("text", [AWKWARD, "# a", "- a", "1. a", "a_b_c", "`a`", "![a](b)", "a\\"])
+def test_escaped_markdown_renders_as_its_text(text):
+    for source, tag in (markdown.escape(text), "p"), (markdown.table(["h"], [[text]]), "td"):
+        inside = re.search(f"<{tag}>(.*)</{tag}>", rendered(source))[1]
+        assert "<" not in inside
+        assert html.unescape(inside) == text
+
+
+def test_formulas_are_typeset_and_cannot_carry_markup():
+    page = typeset.as_html(r"From $5 to $6, $a < \frac{1}{2}$ $\text{<b>} \href{http://x}{y}$ $x^$")
+    tree = ElementTree.fromstring(f"<p>{page}</p>")
+    assert tree.text == "From $5 to $6, "
+    assert tree.find(".//mfrac") is not None
+    assert tree.find(".//b") is None
+    assert "href" not in page
+    assert tree.find(".//code").text == "x^"
+    assert typeset.as_markdown("a_1 * $x_1$ $$y_2$$") == "a_1 \\* $`x_1`$\n\n```math\ny_2\n```"
+
+
+def test_a_users_text_stays_text_on_every_page_and_figure(tmp_path, browser):
+    source = f"""
+    T = {AWKWARD!r}
+    @claim("awkward", title=T, source=T, hypotheses=T, method=T)
+    def awkward():
+        {AWKWARD + " $" + "+".join(["x_1"] * 60) + "$ " + "w" * 90!r}
+        check = Mean(basic()["u"], at_most=1, rivals={{T: 0.1}}, label=T)
+        yield Panel(Points(T + "\\x01", [T], [check]), x=T, y=T, title=T)
+        yield Summary()
+        yield Finding(lambda result: T, check, instead=T)
+    """
+    settings = dict(matplotlib.rcParams)
+    files = report_files(verify(load_suite(write_suite(tmp_path / "<script>", source))))
+    assert dict(matplotlib.rcParams) == settings
+    publish(tmp_path / "out", files)
+    page = open_offline(browser, tmp_path / "out/index.html", 320)
+    assert page.locator("script").count() == 0
+    assert page.locator("section h3").inner_text() == AWKWARD
+    assert page.locator(".checks td").first.inner_text() == AWKWARD
+    assert not re.search('<script|<em>|<s>|href="d"', rendered(files["README.md"]))
+    figure = ElementTree.fromstring(files["figures/awkward-1.svg"])
+    assert any(r"5$ \frac $" in (element.text or "") for element in figure.iter())
+
+
+def test_the_committed_report_has_the_claims_and_verdicts_of_the_code():
+    """`pytest -m theory` shows that each claim has its expected verdict, so none is run here."""
+    run, suite = read_verification(REPORTS / "results.json"), load_suite()
+    assert (run.suite, run.only, run.passed) == (None, [], True), REGENERATE
+    assert [claim.id for claim in run.claims] == [claim.id for claim in suite.select()], REGENERATE
+    with suite.sources.importable():
+        for stored, claim in zip(run.claims, suite.claims, strict=True):
+            assert stored.verdict == claim.expected, REGENERATE
+            for text in ("title", "statement", "source", "hypotheses", "method"):
+                assert getattr(stored, text) == getattr(claim, text), REGENERATE
+            planned = [check.undecided() for check in claim.plan(Profile(run.profile)).checks]
+            assert [(c.role, c.simulator, c.evidence) for c in stored.checks] == [
+                (c.role, c.simulator, c.evidence) for c in planned if c.evidence != "sample"
+            ], REGENERATE
+
+
+def test_the_committed_pages_are_those_of_the_committed_results(tmp_path):
+    redrawn, committed = contents(republish(REPORTS / "results.json", tmp_path)), contents(REPORTS)
+    assert redrawn.keys() <= committed.keys(), REGENERATE
+    assert redrawn["README.md"] == committed["README.md"], REGENERATE
+    assert sum(len(data) for name, data in committed.items() if "partial/" not in name) < 5e6
+    assert len(committed["README.md"]) < 500_000  # GitHub cuts a longer one short
+
+
+def test_the_committed_page_works_offline_on_a_phone_and_opens_with_all_verdicts(browser):
+    claims = read_verification(REPORTS / "results.json").claims
+    page = open_offline(browser, REPORTS / "index.html", 360)
+    assert page.locator("section:has(img)").count() == len(claims)
+    assert page.locator("section:has(math)").count() > len(claims) / 2
+    assert page.locator("code.unparsed").count() == 0
+    assert not re.search(r"\\[a-zA-Z]{2}|\$", page.locator("main").inner_text())  # raw LaTeX
+    page = open_offline(browser, REPORTS / "index.html", 1280, 720)
+    table = page.locator(".verdicts").bounding_box()
+    assert page.locator(".verdicts a").count() == len(claims)
+    assert table["y"] + table["height"] <= 720
