@@ -116,6 +116,6 @@ def common_rows(sides: Iterable[tuple[str, int]]) -> int:
     for label, rows in others:
         if rows != n:
             raise ValueError(
-                f"{first} has {n} rows and {label} has {rows}: row i must be the same example in both"
+                f"{first} has {n} rows and {label} has {rows}: both need the same examples"
             )
     return n

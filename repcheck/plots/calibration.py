@@ -6,6 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from .style import COLOURS, HEAT
+
 _MOST_TICKS = 16
 
 
@@ -33,7 +35,7 @@ def draw_null(ax: Axes, null: np.ndarray, observed: float, threshold: float, lab
     edges = low + width * (np.arange(round((high - low) / width) + 2) - 0.5)
     ax.hist(null, edges.tolist(), color="0.7", label=f"null ({len(null):,} permutations)")
     ax.axvline(threshold, color="0.25", linestyle="--", label=f"threshold {threshold:.3g}")
-    ax.axvline(observed, color="#08519c", linewidth=2, label=f"observed {observed:.3g}")
+    ax.axvline(observed, color=COLOURS[0], linewidth=2, label=f"observed {observed:.3g}")
     ax.set_xlabel(label, parse_math=False)
     ax.set_ylabel("permutations")
     ax.margins(y=0.4)
@@ -51,7 +53,7 @@ def draw_grid(
 ) -> None:
     """A heat map with x's layers as rows. Dots mark significant cells, crosses NaN ones."""
     low, high = limits or (None, None)
-    image = ax.imshow(matrix, cmap="cividis", origin="lower", aspect="auto", vmin=low, vmax=high)
+    image = ax.imshow(matrix, cmap=HEAT, origin="lower", aspect="auto", vmin=low, vmax=high)
     ax.figure.colorbar(image, ax=ax).set_label(label, parse_math=False)
     area = min(22.0, (90 / max(matrix.shape)) ** 2)
     ax.scatter(*np.nonzero(np.isnan(matrix))[::-1], s=area, marker="x", color="0.5", linewidths=0.8)

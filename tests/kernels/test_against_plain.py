@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import repcheck as rc
-from repcheck.kernels import dense, products, selection, sparse, spectra
+from repcheck.kernels import columns, dense, products, selection, sparse, spectra
 from repcheck.kernels.compiled import _triton_twins
 from repcheck.kernels.threads import in_threads
 from tests.samples import random_orders, related
@@ -41,7 +41,14 @@ def test_products(shape, dtype, device):
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize(
-    "shape", [(2, 70, 131, 1, 1), (3, 2, 5, 2, 1), (2, 67, 33, 9, 17), (1, 3, 300, 3, 35)]
+    "shape",
+    [
+        (2, 70, 131, 1, 1),
+        (1, 2, 2070, 1, 1),
+        (3, 2, 5, 2, 1),
+        (2, 67, 33, 9, 17),
+        (1, 3, 300, 3, 35),
+    ],
 )
 def test_dense_contraction(shape, dtype, device):
     sets, draws, n, *layers = shape
@@ -81,15 +88,36 @@ def test_sparse_matching(shape, device):
         assert (order[ranks[0][0, ..., :k].flat[in_a]] == ranks[1][0, ..., :k].flat[in_b]).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("shape", [(1, 601, 531), (1, 3, 2), (2, 40, 7)])
+def test_passes_over_a_layer(shape, dtype, device):
+    x = (RNG(0).standard_normal(shape) - 2).astype(dtype)
+    x[:, 1] = 0
+    tensor, wide = torch.tensor(x, device=device), x.astype(float)
+    mean, facts = columns.summarise(tensor, 1e-7)
+    np.testing.assert_allclose(mean.cpu(), wide.mean(1, keepdims=True), 1e-13)
+    expected = [[np.ptp(z, axis=0).max(), np.abs(z).max(), 1, 0] for z in wide]
+    np.testing.assert_array_equal(facts.cpu(), expected)
+    moved, squares = columns.shift(tensor, mean, facts[:, 0], torch.float64)
+    centred = (wide - wide.mean(1, keepdims=True)) / facts[:, :1, None].cpu().numpy()
+    np.testing.assert_allclose(moved.cpu(), centred, atol=1e-13)
+    np.testing.assert_allclose(squares.cpu(), (centred**2).sum(2), 1e-12)
+    rows, directed = columns.unit_rows(tensor, False)
+    np.testing.assert_allclose(
+        rows.cpu().numpy() * np.linalg.norm(wide, axis=2, keepdims=True), x, 1e-13
+    )
+    np.testing.assert_array_equal(directed.cpu(), x.any(2))
+
+
 @pytest.mark.parametrize("sets", [1, 2])
 @pytest.mark.parametrize(("n", "k"), [(2, 1), (17, 16), (40, 3), (1100, 10), (700, 100)])
 def test_largest(sets, n, k, device):
     values, bias = RNG(0).random((sets, n // 2, n), np.float32), RNG(1).random((sets, n))
     keys = values + bias[:, None] - np.where(np.eye(n // 2, n, 1), np.inf, 0)
     tensors = (torch.tensor(v, device=device) for v in (values, bias))
-    columns, last, lead = (part.cpu() for part in selection.largest(*tensors, 1, k))
+    nearest, last, lead = (part.cpu() for part in selection.largest(*tensors, 1, k))
     ordered = -np.sort(-keys)
-    np.testing.assert_array_equal(columns, np.argsort(-keys)[..., :k])
+    np.testing.assert_array_equal(nearest, np.argsort(-keys)[..., :k])
     np.testing.assert_array_equal(last, ordered[..., k - 1])
     np.testing.assert_array_equal(lead, ordered[..., k - 1] - ordered[..., k])
 

@@ -12,8 +12,9 @@ _WIDTH = tl.constexpr(512)
 def _summarise(x, mean, facts, n, d, STEP: tl.constexpr):
     j = tl.program_id(0) * 16 + tl.arange(0, 16)
     first = tl.load(x + j, mask=j < d, other=0)[None, :]
-    low = tl.broadcast_to(first, (256, 16))
-    high, total = low, tl.zeros((256, 16), tl.float64)
+    low = tl.full((256, 16), float("inf"), first.dtype)
+    high = tl.full((256, 16), -float("inf"), first.dtype)
+    total = tl.zeros((256, 16), tl.float64)
     for top in range(0, n, 256):
         i = top + tl.arange(0, 256).to(tl.int64)
         real = (i[:, None] < n) & (j[None, :] < d)

@@ -7,30 +7,38 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-_PAIR_ROWS = tl.constexpr(8)
+_PAIR_ROWS = tl.constexpr(16)
 _GRID_ROWS = tl.constexpr(64)
 
 
-@triton.jit(do_not_specialize=["n", "draws"])
-def _contract_pair(a, b, orders, out, n, draws):
+@triton.jit(do_not_specialize=["draws"])
+def _contract_pair(a, b, orders, out, n, draws, WIDTH: tl.constexpr, STAGED: tl.constexpr):
     # Draws vary fastest, so that the programs on one multiprocessor read the same band of A.
     task = tl.program_id(0).to(tl.int64)
     bands = tl.cdiv(n, _PAIR_ROWS)
     item = task // (draws * bands)
-    draw, band = item * draws + task % draws, bands - 1 - task // draws % bands
-    order = orders + draw * n
-    i = band * _PAIR_ROWS + tl.arange(0, _PAIR_ROWS)
-    moved_rows = tl.load(order + i, mask=i < n, other=0)
-    left, right = a + (item * n + i) * n, b + (item * n + moved_rows) * n
-    sums = tl.zeros((_PAIR_ROWS, 128), a.dtype.element_ty)
-    for first in range(0, (band + 1) * _PAIR_ROWS, 128):
-        j = first + tl.arange(0, 128)
-        moved = tl.load(order + j, mask=j < n, other=0)
-        below = (j[None, :] < i[:, None]) & (i[:, None] < n)
-        own = tl.load(left[:, None] + j[None, :], mask=below, other=0, cache_modifier=".cg")
-        sums += own * tl.load(right[:, None] + moved[None, :], mask=below, other=0)
-    diagonal = tl.load(left + i, mask=i < n, other=0).to(tl.float64)
-    diagonal *= tl.load(right + moved_rows, mask=i < n, other=0).to(tl.float64)
+    draw, band = item * draws + task % draws, (bands - 1 - task // draws % bands).to(tl.int32)
+    order, top = orders + draw * n, band * _PAIR_ROWS
+    a, b = a + item * n * n, b + item * n * n
+    bottom = tl.minimum(n, top + _PAIR_ROWS)
+    sums = tl.zeros((WIDTH,), a.dtype.element_ty)
+    for first in range(0, bottom, WIDTH):
+        j = first + tl.arange(0, WIDTH)
+        moved = tl.load(order + j, mask=j < bottom, other=0)
+        for i in range(top, bottom):
+            right = b + tl.load(order + i).to(tl.int64) * n
+            if STAGED:  # Scattered reads are faster from shared memory, where a whole row fits.
+                facing = tl.gather(tl.load(right + j, mask=j < n, other=0), moved, 0)
+            else:
+                facing = tl.load(right + moved)
+            own = tl.load(
+                a + i.to(tl.int64) * n + j, mask=j < tl.minimum(n, (i // 16 + 1) * 16), other=0
+            )
+            sums += tl.where(j < i, own * facing, 0)
+    rows = top + tl.arange(0, _PAIR_ROWS).to(tl.int64)
+    moved_rows = tl.load(order + rows, mask=rows < n, other=0).to(tl.int64)
+    diagonal = tl.load(a + rows * (n + 1), mask=rows < n, other=0).to(tl.float64)
+    diagonal *= tl.load(b + moved_rows * (n + 1)).to(tl.float64)
     tl.store(out + draw * bands + band, 2 * tl.sum(sums.to(tl.float64)) + tl.sum(diagonal))
 
 
@@ -70,7 +78,9 @@ def contract_matrices(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) 
         out = orders.new_empty(
             sets, draws, 1, 1, triton.cdiv(n, _PAIR_ROWS.value), dtype=torch.float64
         )
-        _contract_pair[(out.numel(),)](a[0].contiguous(), b[0].contiguous(), orders, out, n, draws)
+        width = min(2048, max(256, triton.next_power_of_2(n)))
+        left, right = a[0].contiguous(), b[0].contiguous()
+        _contract_pair[(out.numel(),)](left, right, orders, out, n, draws, width, n <= width)
         return out.sum(-1)
     if sets > 1 or n < 64 or a[0].dtype != torch.float32:
         return NotImplemented

@@ -21,7 +21,8 @@ def _largest(products, bias, columns, last, gap, n, k, first_row, WIDTH: tl.cons
         keys += tl.load(bias + j, mask=j < n, other=0)
     keys = tl.where((j < n) & (j != first_row + row), keys, -float("inf"))
     best = tl.max(keys)
-    taken = best
+    # Triton mixes up loop variables that start as one value, so this may not start as `best`.
+    taken = tl.zeros((), tl.float64)
     for slot in range(k):
         column = tl.min(tl.where(keys == best, j, WIDTH))
         tl.store(columns + row * k + slot, column)
