@@ -1,6 +1,7 @@
 BIN := .venv/bin
+PYTHON ?= python3
 
-.PHONY: report test lint
+.PHONY: benchmarks gpu report test lint
 
 report: .venv/installed
 	$(BIN)/repcheck verify
@@ -13,6 +14,16 @@ lint: .venv/installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+benchmarks: .venv/installed
+	$(BIN)/python -m benchmarks
+
+# Installs nothing: it runs the checkout with a Python that already has a CUDA build of torch.
+gpu:
+	$(PYTHON) -c "from repcheck.kernels.devices import resolve_device; resolve_device('cuda')"
+	$(PYTHON) -m pytest -q -m gpu
+	$(PYTHON) -m pytest -q -m theory --device cuda
+	$(PYTHON) -m benchmarks --device cuda
 
 .venv/installed: pyproject.toml constraints.txt
 	test -d .venv || python3 -m venv .venv
