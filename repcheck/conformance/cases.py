@@ -8,11 +8,11 @@ import numpy as np
 
 from .calls import Reply
 from .properties import Change
-from .reference import draws_ties, other_choices
+from .reference import draws_ties, other_choices, reference
 from .report import Finding, Kind
 from .samples import Draw, Pair
 from .session import Findings
-from .subject import FLOAT32_TOLERANCE, STRESS_TOLERANCE, Subject
+from .subject import FLOAT32_TOLERANCE, Subject
 
 
 @dataclass(frozen=True)
@@ -57,13 +57,11 @@ def attempt(subject: Subject, case: Case, draw: Draw) -> Miss | None:
     if case.change:
         if not math.isfinite(expected := subject(*pair).value):
             return None
-    elif subject.formula and math.isnan(expected := subject.formula(x, y)):
+    elif twin and math.isnan(expected := reference(twin, x, y)):
         return None
     reply = subject.function(x, y)
     tolerance = max(subject.tolerance, case.tolerance, FLOAT32_TOLERANCE * (x.dtype != np.float64))
-    if twin is None and not case.change:  # A variant is matched by its values, not by its details.
-        tolerance = max(tolerance, STRESS_TOLERANCE)
-    tolerance *= max(1, abs(expected))
+    tolerance *= max(subject.magnitude if case.change else 1, abs(expected))
     miss = Miss(case, [x, y], reply, expected, tolerance)
     if not reply.scored:
         return None if case.may_refuse else miss
@@ -123,7 +121,7 @@ def compare(
         if miss := confirmed(subject, case, rng):
             yield shrunk(subject, miss, rng).finding(cause, "weak" if miss.reply.fault else kind)
     if not all(case.change for case in cases):
-        subject.require_formula()
+        subject.require_twin()
 
 
 def in_float32(cases: Iterable[Case], tolerance: float = 0.0) -> list[Case]:

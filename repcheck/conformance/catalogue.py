@@ -31,14 +31,13 @@ def _metric_checks(has_twin: bool) -> list[Check]:
         *_CONDUCT,
         *_REPEATABLE,
         *checks(stale_state, needs=_STEADY[:2]),
-        *checks(definition.definition if has_twin else definition.bounds, needs=_RUNS),
+        *checks(definition.definition if has_twin else definition.bounds, needs=_STEADY),
         *checks(definition.identity, needs=_STEADY),
         *checks(definition.unequal_widths, definition.row_counts, needs=_STEADY, after=learnt),
         *invariance_checks(_STEADY),
         *checks(null_laws.null_mean, *[null_laws.null_distribution] * has_twin, needs=_STEADY),
         *checks(
             null_laws.null_ties,
-            robustness.tied_values,
             robustness.duplicates,
             robustness.zero_rows,
             robustness.wide_layers,
@@ -48,8 +47,9 @@ def _metric_checks(has_twin: bool) -> list[Check]:
             needs=_STEADY,
             after=learnt,
         ),
+        *checks(robustness.tied_values, needs=(*_STEADY, "low_rank")),
         *checks(robustness.small_values, robustness.large_values, needs=(*_STEADY, "common_scale")),
-        *checks(robustness.offset, needs=(*_STEADY, "translation")),
+        *checks(robustness.offset, needs=(*_STEADY, "translation", "row_shift")),
         *checks(robustness.dtypes, robustness.memory_layout, needs=_STEADY),
         *checks(
             refusals.non_finite,
@@ -57,6 +57,7 @@ def _metric_checks(has_twin: bool) -> list[Check]:
             refusals.row_mismatch,
             refusals.too_few_rows,
             needs=_RUNS,
+            after=learnt,
         ),
     ]
 

@@ -14,12 +14,12 @@ from .. import metrics
 from ..metrics import Metric
 from .reference import reference
 from .samples import Pair
-from .subject import FLOAT32_TOLERANCE, Score
-from .variants import centred, unit_rows, variants
+from .subject import FLOAT32_TOLERANCE
+from .variants import Score, centred, unit_rows, variants
 
 _TITLES = {
-    "cka": "linear CKA, the biased estimator",
-    "cka_unbiased": "linear CKA, the unbiased estimator",
+    "cka": "the biased estimator of linear CKA, which is the RV coefficient",
+    "cka_unbiased": "the unbiased estimator of linear CKA",
     "cka_rbf": "RBF CKA",
     "cycle_knn": "cycle-kNN",
     "dcor": "distance correlation",
@@ -103,7 +103,7 @@ def _candidates(
 ) -> Iterator[Convention]:
     others = [_carrying(name, like) for name in metrics.names() if name != like.name]
     near = [like, *_with_options(like, jointly=False)]
-    for metric in (*near, *others, *_with_options(like, jointly=True)):
+    for metric in (*others, *near, *_with_options(like, jointly=True)):
         text = f"{_title(metric, like)}; like={metric.spec!r} describes it"
         yield Convention(text, partial(reference, metric), metric)
     yield from (Convention(text, score) for text, score in variants(like))

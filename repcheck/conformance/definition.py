@@ -60,7 +60,7 @@ def definition(subject: Subject, rng: np.random.Generator) -> Findings:
         else "a step fails on this data, such as the root of a negative number"
     )
     finding = shrunk(subject, miss, rng).finding(cause, "wrong")
-    subject.twin, subject.formula = (found.metric, found.score) if found else (None, None)
+    subject.twin = found.metric if found else None
     yield finding
 
 
@@ -120,7 +120,7 @@ def unequal_widths(subject: Subject, rng: np.random.Generator) -> Findings:
             named = replace(case, cause=f"this is {found.text}" if found else "")
             kind = "wrong" if miss.reply.scored else "weak"
             yield shrunk(subject, replace(miss, case=named), rng).finding(cause, kind)
-    subject.require_formula()
+    subject.require_twin()
 
 
 def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:

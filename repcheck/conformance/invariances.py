@@ -42,7 +42,8 @@ def _ignores(subject: Subject, change: Change, draw: Draw) -> bool:
     for _ in range(_TRIES):
         pair = draw.pair()
         changed = change(draw, *pair)
-        if not abs(subject(*changed).value - subject(*pair).value) <= subject.tolerance / 10:
+        before = subject(*pair).value
+        if not abs(subject(*changed).value - before) <= subject.tolerance / 10 * abs(before):
             return False
         if like := subject.like:
             largest = max(largest, abs(reference(like, *changed) - reference(like, *pair)))

@@ -60,7 +60,7 @@ class _Scorer:
 
 def _small(subject: Subject, rng: np.random.Generator) -> Draw:
     """Thousands of calls are made, and a law shows best at small n."""
-    if subject.fewest_rows > 7 or subject.neighbours or hasattr(subject.like, "components"):
+    if subject.fewest_rows > 7 or any(hasattr(subject.like, size) for size in ("k", "components")):
         return subject.draw(rng, subject.rows // 2)
     return Draw(rng, 14, 4, subject.unit)
 
@@ -84,7 +84,7 @@ def _independent(draw: Draw) -> tuple[str, Callable[[], Pair]]:
         shape = (2, draw.rows, draw.width)
         heavy = draw.rng.random() < 0.5
         x, y = draw.rng.standard_t(3, shape) if heavy else draw.rng.normal(size=shape)
-        return draw.unit * x, draw.unit * y
+        return draw.unit * x.round(4), draw.unit * y.round(4)
 
     return f"on independent layers of {draw.rows} rows", pairs
 
@@ -209,12 +209,11 @@ def _chance(subject: Subject, xs: np.ndarray, ys: np.ndarray, rng: np.random.Gen
 
 def null_ties(subject: Subject, rng: np.random.Generator) -> Findings:
     """Against the closed form, or else the library's own draw on the same data."""
-    if subject.like and not (subject.twin and draws_ties(subject.twin, np.eye(subject.rows))):
-        subject.require_formula()
-        raise NotApplicable(
-            "no ties are drawn at random" if subject.twin else "the formula differs"
-        )
-    score, fewest = _Scorer(subject), max(16, 3 * subject.fewest_rows)
+    subject.require_twin()
+    if subject.twin and not draws_ties(subject.twin, _one_hot(rng, subject.rows, 2)):
+        raise NotApplicable("the metric has no neighbours")
+    worst: list[tuple[float, float, dict[str, np.ndarray]]] = []
+    score, fewest = _Scorer(subject), max(16, 3 * subject.fewest_rows, 3 * subject.neighbours)
 
     def sample(classes: int | None, count: int) -> np.ndarray:
         excess = []
@@ -224,7 +223,10 @@ def null_ties(subject: Subject, rng: np.random.Generator) -> Findings:
             xs, ys = _one_hot(rng, rows, classes), _one_hot(rng, rows, classes)
             chance = np.broadcast_to(_chance(subject, xs, ys, rng), len(xs))
             for x, y, expected in zip(xs, ys, chance, strict=True):
-                excess.append(0 if math.isnan(expected) else score(x, y) - expected)
+                value = math.nan if math.isnan(expected) else score(x, y)
+                excess.append(np.nan_to_num(value - expected))
+                if abs(excess[-1]) >= np.abs(excess).max() > 0:
+                    worst[:] = [(value, expected, score.inputs)]
         return np.clip(excess, -0.5, 0.5)
 
     interval = partial(empirical_bernstein, bounds=(-0.5, 0.5), error_rate=ERROR_RATE)
@@ -237,6 +239,11 @@ def null_ties(subject: Subject, rng: np.random.Generator) -> Findings:
             "sparse, binary or repeated rows look aligned",
             "weak",
         ):
-            # A metric without a twin may well be undefined on such rows.
-            if subject.like or finding.expected != "a score":
+            if finding.expected != "a score":
+                value, chance, inputs = worst[0]
+                seen = (
+                    f"{finding.seen}; this input scores {value:.3g}, where chance is {chance:.3g}"
+                )
+                yield replace(finding, seen=seen, inputs=inputs)
+            elif subject.like:  # A metric without a twin may well be undefined on such rows.
                 yield finding

@@ -21,6 +21,8 @@ def reference(metric: Metric[Any], x: np.ndarray, y: np.ndarray) -> float:
         metric.check_rows(len(x))
     except ValueError:
         return np.nan
+    if not (np.isfinite(x).all() and np.isfinite(y).all()):
+        return np.nan
     return float(score_batch(as_batch(x), as_batch(y), metric, rng=0)[0])
 
 

@@ -43,8 +43,8 @@ def constant_layer(subject: Subject, rng: np.random.Generator) -> Findings:
     cancel exactly. That is a note.
     """
     cause = (
-        "all rows are equal, as in a BERT's first-token embedding, so the number comes from an "
-        "epsilon, a fallback, rounding or the order of ties; test for equal rows first"
+        "the number comes from an epsilon, a fallback, rounding or the order of ties; test for "
+        "equal rows first, as real models have them (BERT's first-token embedding)"
     )
     # These two formulas do give 0 there: by convention, and because the best fit to x is none.
     zero_is_defined = isinstance(subject.like, DistanceCorrelation | Procrustes)
@@ -58,14 +58,22 @@ def constant_layer(subject: Subject, rng: np.random.Generator) -> Findings:
             if found and zero_is_defined and abs(subject(*pair).value) <= subject.tolerance:
                 noted += found
             elif found and not value:
+                yield from _on_few_rows(subject, rng, side, cause)
                 yield from found
             else:
                 scored += found
         if len(scored) == len(_constants(subject)) - 1:
+            yield from _on_few_rows(subject, rng, side, cause)
             yield scored[0]
         noted += scored
     if noted:
         yield replace(noted[0], kind="note")
+
+
+def _on_few_rows(subject: Subject, rng: np.random.Generator, side: int, cause: str) -> Findings:
+    pair = subject.small_draw(rng).pair()
+    pair[side][:] = (1, 2, 4)
+    return _refuses(subject, f"when all rows of {'xy'[side]} are equal", cause, *pair)
 
 
 def _constants(subject: Subject) -> list[tuple[int, float]]:
@@ -86,7 +94,7 @@ def row_mismatch(subject: Subject, rng: np.random.Generator) -> Findings:
 def too_few_rows(subject: Subject, rng: np.random.Generator) -> Findings:
     k = subject.neighbours
     if not k:
-        raise NotApplicable("the metric has no k")
+        raise NotApplicable("the metric has no neighbours")
     cause = "a row has only n − 1 others, and k is silently capped or the row counts itself"
     for rows in (k, max(1, k - 2)):
         pair = replace(subject.small_draw(rng), rows=rows).pair()

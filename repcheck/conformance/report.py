@@ -16,7 +16,7 @@ _HEADINGS: dict[Kind, str] = {
     "weak": "Weak handling of unusual input",
     "note": "Notes",
 }
-_MOST_PRINTED = 100
+_LONGEST_LINE = 700
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,12 @@ class Finding:
     def example(self) -> list[str]:
         """The inputs as Python source, or their shapes where they are too long to print."""
         arrays = {name: v for name, v in self.inputs.items() if isinstance(v, np.ndarray)}
-        lists = any(isinstance(value, list) for value in self.inputs.values())
-        if not lists and sum(array.size for array in arrays.values()) <= _MOST_PRINTED:
-            return [f"{name} = {_source(value)}" for name, value in self.inputs.items()]
+        if not any(isinstance(v, list) or np.size(v) > _LONGEST_LINE for v in self.inputs.values()):
+            lines = [f"{name} = {_source(value)}" for name, value in self.inputs.items()]
+            if all(len(line) <= _LONGEST_LINE for line in lines):
+                return lines
         listed = (f"{n} {arrays[n].shape}" if n in arrays else n for n in self.inputs)
-        return [f"Input: {', '.join(listed)}, kept in this finding's `inputs`."]
+        return [f"Input: {', '.join(listed)}, kept in the finding's `inputs` and in the JSON."]
 
     @property
     def message(self) -> str:

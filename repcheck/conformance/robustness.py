@@ -14,7 +14,7 @@ from .session import Findings, NotApplicable
 from .subject import FLOAT64_TOLERANCE, STRESS_TOLERANCE, Subject
 
 
-def _scaled(subject: Subject, alone: float, together: list[float]) -> list[Case]:
+def _scaled(subject: Subject, together: float, alone: float | None = None) -> list[Case]:
     def case(layers: str, left: float, right: float, factor: float) -> Case:
         return Case(
             f"after multiplying {layers} by {factor:.0e}",
@@ -22,10 +22,8 @@ def _scaled(subject: Subject, alone: float, together: list[float]) -> list[Case]
         )
 
     ignores = subject.properties.ignores
-    cases = [
-        case("x and y", factor, factor, factor) for factor in together if ignores("common_scale")
-    ]
-    if ignores("scale"):
+    cases = [case("x and y", together, together, together)] if ignores("common_scale") else []
+    if alone and ignores("scale"):
         cases += [case("x", alone, 1, alone), case("y", 1, alone, alone)]
     if not cases:
         raise NotApplicable("the score may depend on scale")
@@ -34,9 +32,12 @@ def _scaled(subject: Subject, alone: float, together: list[float]) -> list[Case]
 
 def small_values(subject: Subject, rng: np.random.Generator) -> Findings:
     cause = "an epsilon in a denominator, a ridge, or an absolute threshold; or an underflow"
-    yield from compare(subject, rng, in_float32(_scaled(subject, 1e-6, [1e-4])), cause)
+    # Ties between distances may be broken by a jitter, which must stay below their gaps.
+    jittered = subject.neighbours and not subject.properties.ignores("row_scale")
+    cases = _scaled(subject, 1e-4, 1e-4 if jittered else 1e-6)
+    yield from compare(subject, rng, in_float32(cases), cause)
     if subject.tolerance == FLOAT64_TOLERANCE:
-        yield from compare(subject, rng, _scaled(subject, 1e-8, [1e-6]), cause)
+        yield from compare(subject, rng, _scaled(subject, 1e-6), cause)
 
 
 def large_values(subject: Subject, rng: np.random.Generator) -> Findings:
@@ -44,9 +45,9 @@ def large_values(subject: Subject, rng: np.random.Generator) -> Findings:
         "a product overflows (rescale each layer first, and take roots before multiplying), or a "
         "large constant stands for infinity"
     )
-    yield from compare(subject, rng, in_float32(_scaled(subject, 1e4, [1e4])), cause)
+    yield from compare(subject, rng, in_float32(_scaled(subject, 1e4, 1e4)), cause)
     if subject.tolerance == FLOAT64_TOLERANCE:
-        yield from compare(subject, rng, _scaled(subject, 1e6, [1e6]), cause)
+        yield from compare(subject, rng, _scaled(subject, 1e6), cause)
 
 
 def offset(subject: Subject, rng: np.random.Generator) -> Findings:
@@ -78,14 +79,12 @@ def dtypes(subject: Subject, rng: np.random.Generator) -> Findings:
 
     single = case(np.float32, 1, 0, "an operation mixes types, or loses float32's digits")
     yield from compare(subject, rng, [replace(single, tolerance=0)], "")
-    gain = 1 / subject.unit if subject.properties.ignores("common_scale") else 0.05
     half = "half precision overflows at 65504 and keeps three digits: convert the input first"
     whole = "integer arithmetic wraps around or truncates: convert the input to floats first"
-    narrow = [
-        case(np.float16, max(1, 30 * gain), 0, half),
-        case(np.uint8, 30 * gain, 128 * (gain != 0.05), whole),
-    ]
-    narrow += [case(np.int16, 3000 * gain, 0, whole), case(np.int64, 100 * gain, 0, whole)]
+    narrow = [case(np.float16, 1, 0, half)]
+    if subject.like is None or subject.properties.ignores("common_scale"):
+        narrow = [case(np.float16, 30, 0, half), case(np.int16, 3000, 0, whole)]
+    narrow += [case(np.uint8, 30, 128, whole), case(np.int64, 100, 0, whole)]
     refused = []
     for each in narrow:
         miss = attempt(subject, each, subject.draw(rng))
@@ -223,8 +222,8 @@ def duplicates(subject: Subject, rng: np.random.Generator) -> Findings:
         Case("when rows of x are repeated and y is unrelated", partial(repeated, False)),
     ]
     cause = (
-        "the first hit is dropped in place of the row itself, so a row can be its own neighbour; or "
-        "all rows at distance 0 are excluded"
+        "the first hit is dropped in place of the row itself, so a row can be its own neighbour; "
+        "or all rows at distance 0 are excluded"
         if subject.neighbours
         else "a zero distance turns negative under a root, is divided by or is left out; or "
         "duplicates are removed"
@@ -255,13 +254,14 @@ def tied_values(subject: Subject, rng: np.random.Generator) -> Findings:
 
 def zero_rows(subject: Subject, rng: np.random.Generator) -> Findings:
     def padded(draw: Draw) -> Pair:
-        x, y = draw.pair(0.9)
+        x, y = draw.close_pair()
         x[-1] = 0
         return x, y
 
     case = Case("when one row of x is zero", padded)
     if subject.like is None or not subject.properties.ignores("translation"):
         # A zero row has no direction: it may be refused, and its own share of the score is free.
-        case = replace(case, may_refuse=True, rows=subject.rows, tolerance=2 / subject.rows)
+        rows = 2 * subject.rows
+        case = replace(case, may_refuse=True, rows=rows, tolerance=2 / rows)
     cause = "0/0 from normalising the row gives NaN, which then sorts as everybody's nearest"
     yield from compare(subject, rng, [case], cause)

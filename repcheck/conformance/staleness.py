@@ -1,6 +1,7 @@
 """Whether a function answers from memory."""
 
 from collections.abc import Callable
+from itertools import count
 
 import numpy as np
 
@@ -26,9 +27,10 @@ _EDITS: dict[str, Callable[[np.ndarray, np.ndarray], None]] = {
 
 
 def stale_state(subject: Subject, rng: np.random.Generator) -> Findings:
+    extras = count(3, 2)  # Every call meets a new shape.
     for doing, edit in _EDITS.items():
         for side, name in enumerate("xy"):
-            found = [_after(subject, rng, edit, side, extra) for extra in (3, 4, 5)]
+            found = [_after(subject, rng, edit, side, next(extras)) for _ in range(3)]
             if all(found) and found[0]:
                 before, after, fresh, x, y = found[0]
                 yield Finding(

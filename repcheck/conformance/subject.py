@@ -1,8 +1,7 @@
 """A metric under test, with what is known of it: its sizes, properties and precision."""
 
-from collections.abc import Callable
 from copy import copy
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,6 @@ from .properties import Properties, measure_properties
 from .reference import reference
 from .samples import Draw
 from .session import NotApplicable
-
-Score = Callable[[np.ndarray, np.ndarray], float]
 
 # Largest accepted differences, in units of max(1, |score|).
 FLOAT64_TOLERANCE = 1e-5
@@ -27,25 +24,28 @@ class Subject:
         self.function, self.max_rows = function, max_rows
         self.like = like if isinstance(like, Metric) else None
         self._declared = like if isinstance(like, Properties) else None
-        self.neighbours: int = getattr(like, "k", 0)
-        self.fewest_rows = max(like.min_rows, self.neighbours + 1)
+        self.fewest_rows: int = max(like.min_rows, getattr(like, "k", 0) + 1)
         self.width = max(12, int(getattr(like, "components", 0)) + 4)
         # An absolute length is set near the typical distance between rows.
         self.unit: float = (getattr(like, "sigma", None) or 4) / 4
-        # What the function computes on ordinary input. The `definition` check replaces these when
-        # it is not `like`, so that one wrong formula is not reported again by every later check.
+        # The built-in that the function equals on ordinary input, if any. The `definition` check
+        # corrects it, so that one wrong formula is not reported again by every later check.
         self.twin = self.like
-        self.formula: Score | None = self.like and partial(reference, self.like)
 
     def as_described(self) -> "Subject":
         """The same function, held to `like` whatever it turned out to compute."""
         described = copy(self)
-        described.twin, described.formula = self.like, self.like and partial(reference, self.like)
+        described.twin = self.like
         return described
 
-    def require_formula(self) -> None:
-        if self.like and not self.formula:
-            raise NotApplicable("the function matches no known formula")
+    def require_twin(self) -> None:
+        if self.like and not self.twin:
+            raise NotApplicable("definition failed")
+
+    @property
+    def neighbours(self) -> int:
+        """The k that the function uses, or 0."""
+        return getattr(self.twin or self.like, "k", 0)
 
     @cached_property
     def rows(self) -> int:
@@ -92,6 +92,12 @@ class Subject:
         return [v.astype(self.dtype) if v.dtype == np.float64 else v for v in layers]
 
     @cached_property
+    def magnitude(self) -> float:
+        """The unit of tolerances: 1, unless the function's scores are all far smaller."""
+        typical = abs(self(*self.draw(np.random.default_rng(0)).pair()).value)
+        return 10 * typical if 0 < typical < 0.1 else 1.0
+
+    @cached_property
     def tolerance(self) -> float:
         """That of the precision that the function works in, whatever it is given.
 
@@ -101,6 +107,9 @@ class Subject:
         draw = self.draw(np.random.default_rng(0))
         x, y = draw.pair()
         before = self(x, y).value
-        nudged = (x + 1e-10 * draw.noise(*x.shape), y), (x, y + 1e-10 * draw.noise(*y.shape))
-        smooth = all(1e-15 < abs(self(*pair).value - before) < 1e-9 for pair in nudged)
+        size = max(self.magnitude, abs(before))
+        noises = [1e-10 * draw.noise(*x.shape) for _ in range(3)]
+        steps = [(self(x + noise, y).value, self(x, y + noise).value) for noise in noises]
+        largest = np.abs(np.subtract(steps, before)).max(0) / size
+        smooth = ((largest > 1e-15) & (largest < 1e-9)).all()
         return FLOAT64_TOLERANCE if smooth else FLOAT32_TOLERANCE

@@ -21,8 +21,8 @@ from ..metrics import (
     UnbiasedCKA,
 )
 from .reference import distances, reference
-from .subject import Score
 
+Score = Callable[[np.ndarray, np.ndarray], float]
 Variants = Iterator[tuple[str, Score]]
 Matrix = Callable[[np.ndarray], np.ndarray]
 
