@@ -29,11 +29,17 @@ def geometry(
     key: Annotated[str | None, typer.Option(help="Which matrix, in a file of several.")] = None,
     move: Annotated[
         tuple[str, str] | None,
-        typer.Option(help="The two concepts whose cosine is moved. Default: the first two."),
+        typer.Option(
+            metavar="NAME NAME",
+            help="The two concepts whose cosine is moved. Default: the first two.",
+        ),
     ] = None,
     target: Annotated[
         list[float] | None,
-        typer.Option(help="A cosine to move it to; may be repeated. Default: 0, ±0.5 and ±0.9."),
+        typer.Option(
+            metavar="COSINE",
+            help="A cosine to move it to; may be repeated. Default: 0, ±0.5 and ±0.9.",
+        ),
     ] = None,
     confidence: Annotated[float, typer.Option(help="The level of both intervals.")] = 0.95,
     device: DeviceOption = None,

@@ -91,10 +91,13 @@ def map_to_cosine(first: Array, second: Array, cosine: Array) -> Tensor:
     first, second = (v / v.norm(dim=-1, keepdim=True) for v in (first, second))
     along, across = (first + second)[..., None], (first - second)[..., None]
     along_norm, across_norm = (v.norm(dim=-2, keepdim=True) for v in (along, across))
-    if not (torch.minimum(along_norm, across_norm) > 1e-8).all():
+    if not (torch.minimum(along_norm, across_norm) > 1e-12).all():
         raise ValueError("first and second are parallel or zero, so no map changes their cosine")
     # tan(θ/2) = |difference|/|sum|, and it must become √((1 − cos)/(1 + cos)).
     stretch = (((1 - target) / (1 + target)).sqrt() * along_norm / across_norm).sqrt()
     along, across = along / along_norm, across / across_norm
+    # For a nearly parallel pair the shorter of the two is mostly rounding along the longer.
+    skew, acute = along.mT @ across, across_norm < along_norm
+    along, across = along - ~acute * skew * across, across - acute * skew * along
     change = (stretch - 1) * across * across.mT + (1 / stretch - 1) * along * along.mT
     return identity_like(first) + change

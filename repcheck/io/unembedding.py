@@ -63,7 +63,7 @@ def load_unembedding(
 
 
 def _from_language_model(name: Source) -> Unembedding:
-    model = load_model(name, "AutoModelForCausalLM")
+    model = _load_with_head(name)
     tokenizer = load_tokenizer(name)
     head = model.get_output_embeddings()
     if not isinstance(head, torch.nn.Linear):
@@ -78,6 +78,18 @@ def _from_language_model(name: Source) -> Unembedding:
     matrix = head.weight.detach()[: len(tokenizer)]
     label = Path(name).resolve().name if Path(name).is_dir() else fspath(name)
     return Unembedding(label, matrix, _tokenizer_rows(tokenizer, len(matrix)), torch.cat(contexts))
+
+
+def _load_with_head(name: Source) -> Any:
+    for auto_class in ("AutoModelForCausalLM", "AutoModelForMaskedLM"):
+        try:
+            return load_model(name, auto_class)
+        except ValueError as error:
+            if "Unrecognized configuration class" not in str(error):
+                raise
+    raise ValueError(
+        f"{name} is not a causal or masked language model: pass its output matrix as a file"
+    )
 
 
 def _read_matrix(path: Path, key: str | None) -> Tensor:

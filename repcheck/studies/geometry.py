@@ -1,5 +1,6 @@
 """Concept directions of a softmax model under the Euclidean and the causal inner product."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
@@ -13,7 +14,7 @@ from repcheck.geometry.arrays import Array, as_float64
 from repcheck.geometry.orthogonality import MIN_PAIRS
 from repcheck.io.concepts import read_concepts
 from repcheck.io.unembedding import RowFinder, Source, Unembedding, load_unembedding
-from repcheck.kernels.devices import resolve_device
+from repcheck.kernels.devices import require_memory, resolve_device
 from repcheck.results.geometry import (
     Concept,
     ConceptGeometry,
@@ -29,12 +30,15 @@ _RANDOM_CONTEXTS = 32
 _WORDS_PER_CHUNK = 8192
 # Past this relative error of a squared length, dividing by the length biases a cosine visibly.
 _WEAK_DIRECTION = 0.33
+# A pair strays when it goes less than this share of the usual way along its concept.
+_STRAY_SHARE = 0.15
 
 
 @dataclass(frozen=True)
 class _Measured:
-    """The usable pairs of one concept: their rows (n, 2) and differences (n, d)."""
+    """The usable pairs of one concept: their words, rows (n, 2) and differences (n, d)."""
 
+    words: list[str]
     rows: Tensor
     differences: Tensor
 
@@ -67,6 +71,9 @@ def concept_geometry(
     place = resolve_device(device)
     if not isinstance(model, Unembedding):
         model = load_unembedding(model, vocabulary=vocabulary, key=key)
+    # The matrix in float64, and about eight tables over all pairs of word pairs.
+    numbers = model.matrix.numel() + 8 * sum(map(len, concepts.values())) ** 2
+    require_memory(8 * numbers, place, "the geometry of these word pairs")
     (matrix,) = as_float64(unembedding=model.matrix)
     matrix = matrix.to(place)
     covariance = geometry.covariance(matrix)
@@ -81,8 +88,8 @@ def concept_geometry(
     summaries, measured = [], {}
     for name, pairs in concepts.items():
         rows, dropped = _look_up(pairs, model.row_of)
-        ends = torch.tensor(rows, dtype=torch.long, device=place).reshape(-1, 2)
-        usable = _Measured(ends, matrix[ends[:, 1]] - matrix[ends[:, 0]])
+        ends = torch.tensor(list(rows), dtype=torch.long, device=place).reshape(-1, 2)
+        usable = _Measured(list(rows.values()), ends, matrix[ends[:, 1]] - matrix[ends[:, 0]])
         left_out = _reason_to_leave_out(usable, product)
         summaries.append(Concept(name, len(rows), dropped, left_out))
         if left_out is None:
@@ -121,7 +128,7 @@ def concept_geometry(
         contexts="random" if model.contexts is None else "prompts",
         context_count=len(contexts),
         reparameterizations=_move_cosine(pair, targets, contexts, matrix, covariance),
-        warnings=_warnings(summaries, names, drop),
+        warnings=_warnings(summaries, names, drop) + _stray_pairs(measured, product),
         version=__version__,
     )
 
@@ -142,8 +149,8 @@ def _check_options(
 
 def _look_up(
     pairs: WordPairs, row_of: RowFinder
-) -> tuple[list[tuple[int, int]], list[DroppedPair]]:
-    rows: list[tuple[int, int]] = []
+) -> tuple[dict[tuple[int, int], str], list[DroppedPair]]:
+    rows: dict[tuple[int, int], str] = {}
     dropped = []
     for first, second in pairs:
         start, end = row_of(first), row_of(second)
@@ -155,7 +162,7 @@ def _look_up(
         elif (start, end) in rows or (end, start) in rows:
             dropped.append(DroppedPair(first, second, "repeats an earlier pair"))
         else:
-            rows.append((start, end))
+            rows[start, end] = f"{first} {second}"
     return rows, dropped
 
 
@@ -247,4 +254,23 @@ def _warnings(concepts: list[Concept], names: list[str], drop: geometry.CosineDr
             f"With {len(names)} concepts, little can be said about other concepts: "
             "the interval over concepts needs 3 to exist and about 8 to be dependable."
         )
+    return warnings
+
+
+def _stray_pairs(measured: dict[str, _Measured], product: Tensor) -> list[str]:
+    """A header of two words and a reversed pair both read as pairs, so point them out."""
+    warnings = []
+    for name, concept in measured.items():
+        first = concept.words[0]
+        if set(first.casefold().split()) & set(re.split(r"[\W_]+", name.casefold())):
+            warnings.append(f"The first pair of {name}, {first}, was kept. Remove it if a header.")
+        products = geometry.gram(concept.differences, product)
+        along = products.sum(dim=1) - products.diagonal()
+        strays = (along < _STRAY_SHARE * along.median()).nonzero().flatten().tolist()
+        if strays:
+            listed = "; ".join(concept.words[index] for index in strays[:5])
+            warnings.append(
+                f"{len(strays)} of the pairs of {name} hardly follow the others, and were kept: "
+                f"{listed}. Remove any header line, and check that all pairs run one way."
+            )
     return warnings

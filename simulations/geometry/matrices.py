@@ -10,8 +10,9 @@ from repcheck.verification import Stream
 
 def orthogonal(stream: Stream, count: int, d: int) -> Tensor:
     """Uniform on the orthogonal group."""
-    q, r = torch.linalg.qr(stream.normal(count, d, d))
-    return q * r.diagonal(dim1=-2, dim2=-1).sign()[:, None, :]
+    # On a GPU torch forms Q one matrix at a time.
+    q, r = torch.linalg.qr(stream.normal(count, d, d).cpu())
+    return (q * diagonal(r).sign()[:, None, :]).to(stream.device)
 
 
 def _spectrum(stream: Stream, d: int, condition: float) -> Tensor:

@@ -59,14 +59,16 @@ def aimed_cosine(count: int, stream: Stream, *, d: int) -> dict[str, Tensor]:
     """The cosine of two random directions, before and after the map built for a random target."""
     contexts, words = softmax_model(stream, count, CONTEXTS, 4 * d, d)
     target = 0.999 * (2 * stream.uniform(count) - 1)
-    pair = words[:, :3].diff(dim=1)
+    # With one word at the origin, the next two are differences that lose nothing to cancellation.
+    words[:, 0] = 0
+    pair = words[:, 1:3]
     a = geometry.map_to_cosine(pair[:, 0], pair[:, 1], target)
     moved = geometry.reparameterize(contexts, words, a)
     outputs = geometry.log_probabilities(*moved) - geometry.log_probabilities(contexts, words)
     return {
         "target": target,
         "before": geometry.cosines(pair)[:, 0, 1],
-        "after": geometry.cosines(moved[1][:, :3].diff(dim=1))[:, 0, 1],
+        "after": geometry.cosines(moved[1][:, 1:3])[:, 0, 1],
         "output_change": largest(outputs),
         "condition": torch.linalg.cond(a),
     }

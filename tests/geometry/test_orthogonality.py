@@ -52,10 +52,13 @@ class Planted:
         return geometry.cosine_drop(differences, self.labels, self.product, words=self.words)
 
 
-def assert_covers(interval, truth):
+def assert_covers(interval, allowance, truth):
     """At the nominal 95%, this few hits happen less than once in a thousand."""
-    hits = ((interval[:, 0] <= truth) & (truth <= interval[:, 1])).sum().item()
-    print(f"coverage {hits / len(interval):.3f}")
+    hits, bare = (
+        ((ends[:, 0] <= truth) & (truth <= ends[:, 1])).sum().item()
+        for ends in (interval, interval + allowance * torch.tensor([1, -1]))
+    )
+    print(f"covered {hits} of {len(interval)}, or {bare} without the bias allowance")
     assert hits >= stats.binom.ppf(1e-3, len(interval), 0.95)
 
 
@@ -116,7 +119,7 @@ def test_interval_over_pairs_covers_the_planted_drop(setting):
     planted = Planted(**setting)
     directions = planted.directions()
     found = planted.estimate(planted.differences(directions, 200))
-    assert_covers(found.pairs_interval, planted.true_drop(directions))
+    assert_covers(found.pairs_interval, found.bias_allowance, planted.true_drop(directions))
     # Coverage is not bought with an inflated error.
     assert 0.8 < found.pairs_error.mean() / found.drop.std() < 1.6
 
@@ -126,7 +129,7 @@ def test_interval_over_concepts_covers_the_drop_of_their_population(setting):
     planted = Planted(pairs=6, overlap=1.0, **setting)
     truth = planted.true_drop(planted.directions(5000)).mean()
     found = planted.estimate(planted.differences(planted.directions(200), 200))
-    assert_covers(found.concepts_interval, truth)
+    assert_covers(found.concepts_interval, found.bias_allowance, truth)
     assert 0.8 < found.concepts_error.mean() / found.drop.std() < 1.6
 
 

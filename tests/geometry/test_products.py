@@ -45,6 +45,14 @@ def test_any_cosine_is_reached_without_changing_volume(seed, width, target):
     assert np.linalg.det(a) == pytest.approx(1)
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_nearly_parallel_pair_reaches_its_target(sign):
+    first, nudge = np.random.default_rng(0).normal(size=(2, 20, 3))
+    second = sign * first + 1e-7 * nudge
+    moved = np.stack([first, second], axis=1) @ geometry.map_to_cosine(first, second, 0.3).numpy()
+    assert_allclose([1 - distance.cosine(*pair) for pair in moved], 0.3, atol=1e-6)
+
+
 def test_welch_bound_is_the_cosine_of_known_tight_frames():
     assert geometry.welch_bound(3, 2) == pytest.approx(np.cos(np.pi / 3))
     assert geometry.welch_bound(6, 3) == pytest.approx(1 / np.sqrt(5))  # The icosahedron.

@@ -30,6 +30,16 @@ def test_a_language_model_gives_its_output_rows_and_the_contexts_that_meet_them(
     assert from_file.row_of("c") == WORDS.index("c")
 
 
+def test_a_masked_language_model_serves_and_an_image_model_is_refused(tmp_path):
+    config = transformers.DistilBertConfig(vocab_size=len(WORDS), dim=4, n_layers=1, n_heads=1)
+    model = save_model(tmp_path, config, transformers.AutoModelForMaskedLM)
+    save_tokenizer(tmp_path)
+    assert_array_equal(load_unembedding(tmp_path).matrix, model.vocab_projector.weight.detach())
+    transformers.ViTConfig().save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="not a causal or masked language model"):
+        load_unembedding(tmp_path)
+
+
 @pytest.mark.parametrize(
     ("name", "text", "rows"),
     [

@@ -74,6 +74,17 @@ def test_a_concept_whose_pairs_barely_agree_gets_a_warning(concepts, study):
     assert "pairs of tense barely agree" in study({**concepts, "tense": flipped}).warnings[0]
 
 
+def test_a_reversed_pair_is_pointed_out(concepts, study):
+    first, *others = concepts["number"]
+    warning = study({**concepts, "number": [first[::-1], *others]}).warnings[-1]
+    assert "1 of the pairs of number hardly follow the others, and were kept: w25 w24." in warning
+
+
+def test_a_first_line_that_spells_the_concepts_name_is_pointed_out(concepts, study):
+    warnings = study({**concepts, "W0_w1": concepts["gender"]}).warnings
+    assert "The first pair of W0_w1, w0 w1, was kept" in warnings[-1]
+
+
 def test_two_concepts_have_no_interval_over_concepts_and_survive_json(concepts, study):
     result = study({"a": [*concepts["gender"], ("x", "y")], "b": concepts["tense"]})
     assert result.concepts_interval is None

@@ -62,11 +62,11 @@ def log_odds_identified(profile: Profile) -> Iterator[Part]:
         for rank in ranks
     ]
     yield Panel(
-        Points("the minimum, which is reported", ranks[:1], means[:1]),
+        Points("the minimum, which Nielsen et al. choose", ranks[:1], means[:1]),
         Points("other pivots", ranks[1:], means[1:]),
         x="pivot, ranked by its distance",
         y="mean d_SVD",
-        title="one pair of models, d = 4",
+        title="a model and its noisy copy, d = 4",
     )
     yield Finding(
         lambda least, most: (
