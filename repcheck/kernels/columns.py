@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import jit, jit_sums, on_cpu_use
+from .compiled import empty, jit, jit_sums, on_cpu_use
 from .devices import chunks
 from .threads import in_threads
 
@@ -66,7 +66,7 @@ def _shift(x: np.ndarray, origin: np.ndarray, unit: np.ndarray, out: np.ndarray)
 def _shift_cpu(
     x: Tensor, origin: Tensor, unit: Tensor, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
-    out = torch.empty(x.shape, dtype=dtype, device="cpu")
+    out = empty(x.shape, dtype)
     squares = _shift(*(part.contiguous().numpy() for part in (x, origin, unit, out)))
     return out, torch.from_numpy(squares)
 
@@ -101,7 +101,7 @@ def _unit_rows(x: np.ndarray, centre: bool, out: np.ndarray) -> np.ndarray:
 
 
 def _unit_rows_cpu(x: Tensor, centre: bool) -> tuple[Tensor, Tensor]:
-    out = torch.empty(x.shape, dtype=torch.float64, device="cpu")
+    out = empty(x.shape, torch.float64)
     return out, torch.from_numpy(_unit_rows(x.contiguous().numpy(), centre, out.numpy()))
 
 

@@ -1,11 +1,12 @@
 """Compiling and choosing the CPU kernels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
 import numba
+import numpy as np
 import torch
 
 P = ParamSpec("P")
@@ -30,6 +31,11 @@ def _compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
 jit = _compiler()
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 jit_sums = _compiler(fastmath={"reassoc", "contract", "nsz"})
+
+
+def empty(shape: Sequence[int], dtype: torch.dtype) -> torch.Tensor:
+    """A float32 or float64 CPU tensor. numpy asks for huge pages, which spares most page faults."""
+    return torch.from_numpy(np.empty(shape, f"f{dtype.itemsize}"))
 
 
 @cache

@@ -104,7 +104,7 @@ def _contract_cpu(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> T
     else:
         addresses = (np.array([m.ctypes.data for m in side], np.int64) for side in (left, right))
         cost = n * n * (2 + len(a) * len(b) / 64)
-        in_threads(_contract_grid, sets * draws, cost, *addresses, left[0], *tail)
+        in_threads(_contract_grid, sets * draws, cost, *addresses, left[0], *tail, shortest=48)
     return torch.from_numpy(out)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import jit, on_cpu_use
+from .compiled import empty, jit, on_cpu_use
 from .simd import ROWS, VECTOR_BYTES, aligned_zeros, multiply_block, pointer_to
 from .threads import in_threads
 
@@ -99,7 +99,7 @@ def _product_cpu(
 ) -> Tensor:
     by_column = not len(orders) and right.mT.is_contiguous()
     sets, height, length = left.shape
-    out = torch.empty(sets, orders.shape[1], height, right.shape[2], dtype=dtype, device="cpu")
+    out = empty((sets, orders.shape[1], height, right.shape[2]), dtype)
     width = _PANEL * VECTOR_BYTES // left.element_size()
     stored = right.mT if by_column else right.contiguous()
     if out.numel():

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import jit, on_cpu_use
+from .compiled import empty, jit, on_cpu_use
 from .threads import in_threads
 
 
@@ -166,7 +166,7 @@ def _unpack_triangle(values: np.ndarray, out: np.ndarray) -> None:
 
 
 def _unpack_triangle_cpu(values: Tensor, n: int, dtype: torch.dtype) -> Tensor:
-    out = torch.empty(len(values), n, n, dtype=dtype, device="cpu")
+    out = empty((len(values), n, n), dtype)
     _unpack_triangle(values.contiguous().numpy(), out.numpy())
     return out
 

@@ -13,7 +13,7 @@ from .tridiagonal import reflect_back, tridiagonalise
 
 EPS = torch.finfo(torch.float64).eps
 # Below this size, calling Python for each matrix costs more than it saves.
-_SMALL = 48
+_SMALL = 100
 # The largest matrices that cuSOLVER takes as a batch.
 _BATCHED_SOLVER = 32
 

@@ -23,13 +23,19 @@ def _useful_threads(count: int, cost_each: float) -> int:
     return min(torch.get_num_threads(), count, int(count * cost_each / _THREAD_COST))
 
 
-def in_threads(kernel: Callable[..., object], count: int, cost_each: float, *args: Any) -> None:
-    """Run a compiled `kernel(start, stop, *args)` over ranges that cover `count` items."""
+def in_threads(
+    kernel: Callable[..., object], count: int, cost_each: float, *args: Any, shortest: int = 1
+) -> None:
+    """Run a compiled `kernel(start, stop, *args)` over ranges that cover `count` items.
+
+    Ranges are short, to even out the threads, but `shortest` long where there are enough items.
+    """
     threads = _useful_threads(count, cost_each)
     if threads <= 1:
         kernel(0, count, *args)
         return
-    step = -(-count // (threads * _TASKS_PER_THREAD))
+    rounds = min(_TASKS_PER_THREAD, max(1, count // (threads * shortest)))
+    step = -(-count // (threads * rounds))
     starts = iter(range(0, count, step))
 
     def work() -> None:

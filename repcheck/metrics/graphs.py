@@ -59,7 +59,9 @@ class Search:
         sets, n, _ = self.rows.shape
         screened, bias, slack = self._screen()
         parts, tied = [], 0
-        blocks = chunks(n, sets * n * (4 if screened.is_cpu else 24), screened.device)
+        # On the CPU a block takes eight times the usual scratch memory, 512 MB: tall blocks
+        # multiply faster, and a single one is symmetric.
+        blocks = chunks(n, sets * (n // 2 if screened.is_cpu else 24 * n), screened.device)
         for block in blocks:
             products = (
                 gram(screened) if len(blocks) == 1 else product(screened[:, block], screened.mT)
@@ -75,6 +77,7 @@ class Search:
                 neighbours[item, i], drawn = self._settle(*close, item, block.start + i, k)
                 tied += drawn
             parts.append(neighbours)
+            del products
         return Graph(
             parts[0] if len(parts) == 1 else torch.cat(parts, 1), tied_share=tied / (sets * n)
         )

@@ -31,7 +31,7 @@ class _Neighbourhood(Metric[S]):
             )
 
     def memory(self, n: int, widths: Sequence[int], itemsize: int) -> int:
-        return n * (32 * self.k * len(widths) + 24 * max(widths))
+        return n * (32 * self.k * len(widths) + 16 * max(widths)) + min(4 * n * n, 1 << 29)
 
 
 @dataclass(frozen=True)

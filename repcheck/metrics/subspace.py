@@ -18,14 +18,14 @@ from .layer import Layer
 
 # Squared correlations this close are equal.
 _EQUAL = 1e-12
-_CHUNK_COST = 2e7
+_CHUNK_COST = 1e7
 
 
 @dataclass(frozen=True)
 class Decomposed(CellByCell[S]):
     """A metric that decomposes one cross product for each permutation."""
 
-    draws_per_step = 64
+    draws_per_step = 128
 
     def memory(self, n: int, widths: Sequence[int], itemsize: int) -> int:
         return 8 * n * (3 * sum(min(n, d) for d in widths) + 6 * max(widths))

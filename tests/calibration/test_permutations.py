@@ -75,7 +75,7 @@ def test_one_seed_gives_one_null_on_every_device_and_chunk_size(metric, device, 
     with monkeypatch.context() as tuned:
         tuned.setattr("repcheck.kernels.compiled.NUMBA_DEVICES", {"cpu"})
         expected = rc.calibrate(x, y, metric, permutations=30, rng=5)
-    monkeypatch.setattr("repcheck.kernels.devices.chunk_bytes", lambda *_: 12_000)
+    monkeypatch.setattr("repcheck.kernels.devices.chunk_bytes", lambda *_: 1000)
     found = rc.calibrate(x, y, metric, permutations=25, rng=5, device=device)
     np.testing.assert_allclose(found.null, expected.null[:25], atol=1e-9)
     assert rc.similarity(x, y, metric, rng=5, device=device) == pytest.approx(expected.observed)
