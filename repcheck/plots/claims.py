@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.path import Path
 
 from repcheck.plots.panels import PanelData, SeriesData
 from repcheck.plots.style import COLOURS, INK, MARKERS, label_log_axis, styled_figure, to_svg
@@ -19,6 +20,11 @@ _DASHES: dict[str, tuple[Any, ...]] = {
     "rival": ((0, (1, 1.5)), (0, (1, 4)), (0, (1, 1, 1, 4))),
 }
 _RIVAL_COLOUR = "#b2182b"
+# A bracket opens towards the side that its bound allows.
+_BRACKETS = {
+    kind: Path([(side, 1), (0, 1), (0, -1), (side, -1)])
+    for kind, side in [("upper", -0.5), ("lower", 0.5)]
+}
 _RIVAL_MARKERS = ("x", "+", "1", "2")
 
 
@@ -29,7 +35,7 @@ def panel_svg(panel: PanelData) -> bytes:
     height = 2.9
     if panel.kind == "rows":
         lines = max(name.count("\n") + 1 for name in _row_names(panel))
-        height = 0.9 + (0.09 + 0.13 * lines) * len(panel.y_ticks)
+        height = 0.9 + (0.08 + 0.11 * lines) * len(panel.y_ticks)
     with styled_figure(_WIDTH, height + 0.19 * -(-len(labels) // columns)) as figure:
         axes = figure.add_subplot()
         handles = {"lines": _draw_lines, "rows": _draw_rows, "heat": _draw_heat}[panel.kind](
@@ -65,7 +71,7 @@ def _turns(series: list[SeriesData]) -> list[int]:
     seen: Counter[str] = Counter()
     turns = []
     for one in series:
-        family = one.kind if one.kind in _DASHES else "simulated"
+        family = one.kind if one.kind not in ("points", "scatter", "band") else "simulated"
         turns.append(seen[family])
         seen[family] += 1
     return turns
@@ -105,6 +111,8 @@ def _draw_lines(axes: Axes, panel: PanelData) -> list[Any]:
             line |= {"ls": _cycle(_DASHES[series.kind], turn), "lw": 1.1}
             if series.kind == "rival":
                 line["lw"] = 1.6
+            if panel.x_ticks and len(x) == len(panel.x_ticks) and np.ptp(y) == 0:
+                x, y = np.array([-0.5, len(x) - 0.5]), y[[0, -1]]  # one level for all categories
             if len(x) == 1:
                 line |= {"marker": "x" if series.kind == "rival" else "_", "ms": 9}
         handles += axes.plot(x, y, color=colour, **line)
@@ -135,6 +143,12 @@ def _label_x(axes: Axes, panel: PanelData) -> None:
         axes.set_xlim(-0.5, len(labels) - 0.5)
     elif panel.x_scale != "linear":
         label_log_axis(axes.xaxis)
+        simulated = sorted(
+            {x for one in panel.series if one.kind == "points" for x in one.x if x > 0}
+        )
+        gaps = np.diff(np.log(simulated))
+        if len(gaps) > 1 and gaps.min() > np.ptp(np.log(axes.get_xlim())) / 10:
+            axes.xaxis.set_major_locator(ticker.FixedLocator(simulated))
     elif all(x == round(x) for series in panel.series for x in series.x):
         axes.xaxis.set_major_locator(ticker.MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
 
@@ -148,7 +162,8 @@ def _draw_rows(axes: Axes, panel: PanelData) -> list[Any]:
     handles = []
     for series, turn in zip(panel.series, _turns(panel.series), strict=True):
         rows, values = _numbers(series.x), _numbers(series.y)
-        mark: dict[str, Any] = {"color": INK, "marker": "|", "ms": 11, "mew": 1.3}
+        marker = _BRACKETS.get(series.kind, "|")
+        mark: dict[str, Any] = {"color": INK, "marker": marker, "ms": 11, "mew": 1.2, "mfc": "none"}
         if series.kind == "rival":
             mark = {
                 "color": _RIVAL_COLOUR,
@@ -167,13 +182,13 @@ def _draw_rows(axes: Axes, panel: PanelData) -> list[Any]:
                 axes.text(0.01, row, "0", color=COLOURS[0], va="center", transform=place)
             values = np.where(values > 0, values, np.nan)
         handles += axes.plot(values, rows, ls="", **mark)
-    axes.set_yticks(range(len(panel.y_ticks)), _row_names(panel), fontsize=7.5)
+    axes.set_yticks(range(len(panel.y_ticks)), _row_names(panel), fontsize=7.5, linespacing=1)
     axes.set_ylim(len(panel.y_ticks) - 0.5, -0.5)
     axes.tick_params(axis="y", length=0)
     axes.margins(x=0.1)
     axes.grid(axis="y")
     if panel.x_scale == "linear":
-        axes.xaxis.set_major_locator(ticker.MaxNLocator(4))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         if panel.x_scale == "symlog":
             low, high = axes.get_xlim()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-SeriesKind = Literal["points", "scatter", "band", "theory", "bound", "rival"]
+SeriesKind = Literal["points", "scatter", "band", "theory", "bound", "upper", "lower", "rival"]
 
 
 @dataclass(frozen=True)

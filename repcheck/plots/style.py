@@ -10,6 +10,8 @@ from matplotlib import style, ticker
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
+from repcheck.plots.svg import compact
+
 INK = "#1a1a1a"
 GREY = "#6b6b6b"
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -66,7 +68,7 @@ def label_log_axis(axis: Axis, most: int = 8) -> None:
 
 
 def _tick_label(value: float, position: int) -> str:
-    text = f"{value:.5g}"
+    text = f"{value:.5g}" if not 0 < abs(value) < 1e-3 else re.sub(r"\.?0*e", "e", f"{value:.4e}")
     mantissa, _, exponent = text.partition("e")
     if exponent:
         power = str(int(exponent)).translate(str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹"))
@@ -75,20 +77,11 @@ def _tick_label(value: float, position: int) -> str:
 
 
 def to_svg(figure: Figure) -> bytes:
-    """The same bytes for the same figure, at half the size that matplotlib writes."""
+    """The same bytes for the same figure."""
     buffer = io.StringIO()
     blank = dict.fromkeys(("Date", "Creator", "Format", "Type"))
     figure.savefig(buffer, format="svg", metadata=blank)
-    svg = buffer.getvalue()
-    svg = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", "�", svg[svg.index("<svg") :])  # illegal in XML
-    svg = re.sub(r"<[^>]+>", _shorten_tag, svg)
-    return re.sub(r">\n\s*<", "><", svg).encode()
-
-
-def _shorten_tag(tag: re.Match[str]) -> str:
-    text = re.sub(r'^<g id="[^"]*"', "<g", " ".join(tag[0].split()))
-    # Scales are factors, where other numbers are lengths in points.
-    return text if "matrix(" in text or "scale(" in text else re.sub(r"(\.\d\d)\d+", r"\1", text)
+    return compact(buffer.getvalue())
 
 
 def to_png(figure: Figure, dpi: int = 150) -> bytes:

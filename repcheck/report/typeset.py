@@ -39,6 +39,12 @@ def _mathml(latex: str, display: str) -> Markup:
         for name in ("href", "style", "class", "xmlns"):
             element.attrib.pop(name, None)
         element.attrib = {name: html.unescape(value) for name, value in element.attrib.items()}
+        # Browsers run "ln" into its argument and set a slash wide, where TeX does the opposite.
+        if element.tag == "mi" and element.text in ("ln", "log", "sin", "cos", "arcsin", "det"):
+            element.tag = "mo"
+            element.attrib |= {"lspace": "0.1em", "rspace": "0.17em"}
+        elif element.tag == "mo" and element.text == "/":
+            element.attrib |= {"lspace": "0", "rspace": "0"}
     return Markup(ElementTree.tostring(math, encoding="unicode", short_empty_elements=False))
 
 

@@ -64,7 +64,7 @@ def _summary(run: Verification) -> str:
     checks = [check for claim in run.claims for check in claim.checks if check.verdict]
     outcome = f"{failed} did not come out as expected" if failed else "All came out as expected"
     return (
-        f"{_count(len(run.claims), 'claim')} and {_count(len(checks), 'check')}: "
+        f"{_count(len(run.claims), 'claim')}, decided by {_count(len(checks), 'check')}: "
         + ", ".join(f"{count} {verdict}" for verdict, count in verdicts.most_common())
         + f". {outcome}."
     )

@@ -1,5 +1,6 @@
 """What a run of the theory suite found: all that its report is drawn from."""
 
+import math
 import re
 import shlex
 from dataclasses import dataclass, field
@@ -79,9 +80,13 @@ class CheckResult:
         return f"{SIGNS[self.relation]} {format_number(self.prediction)}{slack}"
 
     def __str__(self) -> str:
+        """The estimate and interval for a sentence, to two digits of the interval's width."""
         low, high = self.interval
-        estimate = format_number(self.estimate)
-        return estimate if low == high else f"{estimate} ({self.interval_text})"
+        if self.estimate is None or low is None or high is None or not 1e-6 < high - low < 1e6:
+            estimate = format_number(self.estimate)
+            return estimate if low == high else f"{estimate} ({self.interval_text})"
+        digits = max(0, 1 - math.floor(math.log10(high - low)))
+        return f"{self.estimate:z.{digits}f} ({low:z.{digits}f} to {high:z.{digits}f})"
 
 
 @dataclass(frozen=True)

@@ -102,9 +102,12 @@ class Panel:
         log_x: bool = False,
         log_y: bool = False,
     ) -> None:
+        positions = [value for one in series for value in one.x]
+        names = [value for value in positions if isinstance(value, str)]
+        if len(names) < len(positions) and (names or not np.isfinite(positions).all()):
+            raise ValueError("a panel's x values must be all finite numbers, or all strings")
         self.series = series
         self.checks = [check for one in series for check in one.checks]
-        names = [value for one in series for value in one.x if isinstance(value, str)]
         self.axes = PanelData(
             "lines",
             title,

@@ -18,6 +18,11 @@ T = TypeVar("T", bound=Check)
 _MAX_ROWS = 14
 _MAX_LAWS = 2
 _LAW_POINTS = 48
+_PREDICTIONS: dict[str, tuple[str, SeriesKind]] = {
+    "equals": ("prediction", "theory"),
+    "at_most": ("upper bound", "upper"),
+    "at_least": ("lower bound", "lower"),
+}
 
 
 class Summary:
@@ -70,11 +75,13 @@ def _row_series(
     rows = rounded(range(len(results)))
     table = np.array([(r.estimate, *r.interval, r.prediction) for r in results], dtype=float)
     y, low, high, predicted = (rounded((column - origins) / units) for column in table.T)
-    bounds = all(result.relation != "equals" for result in results)
-    series = [
-        SeriesData("simulated", "points", rows, y, low, high),
-        SeriesData("bound" if bounds else "prediction", "theory", rows, predicted),
-    ]
+    series = [SeriesData("simulated", "points", rows, y, low, high)]
+    for relation, (label, kind) in _PREDICTIONS.items():
+        marks = [
+            v if r.relation == relation else None for v, r in zip(predicted, results, strict=True)
+        ]
+        if any(mark is not None for mark in marks):
+            series.append(SeriesData(label, kind, rows, marks))
     for name in dict.fromkeys(rival.name for result in results for rival in result.rivals):
         values = [{r.name: r.value for r in result.rivals}.get(name) for result in results]
         scaled = rounded((np.array(values, dtype=float) - origins) / units)
@@ -85,11 +92,17 @@ def _row_series(
 def _estimate_panel(results: list[CheckResult], title: str) -> PanelData:
     predictions = np.array([result.prediction for result in results], dtype=float)
     resolutions = np.array([result.resolution for result in results], dtype=float)
-    if np.isnan(resolutions).any() or len(results) == 1:
-        return _inequality_panel(results, title, "estimate")
+    quantities = {result.evidence.partition(" (")[0] for result in results}
+    plain = _inequality_panel(
+        results, title, quantities.pop() if len(quantities) == 1 else "estimate"
+    )
+    # Plain values read best, unless the rows lie so far apart that a resolution would not show.
+    if np.isnan(resolutions).any() or np.ptp(predictions) <= 10 * resolutions.min():
+        return plain
     series = _row_series(results, predictions, resolutions)
-    label = "distance from the prediction, in resolutions"
-    return PanelData("rows", title, label, "", series, "symlog", y_ticks=_row_names(results))
+    far = max(abs(y or 0) for one in series for y in one.y) > 8
+    label = "(value − prediction)/resolution"
+    return replace(plain, series=series, x_label=label, x_scale="symlog" if far else "linear")
 
 
 def _inequality_panel(
@@ -137,5 +150,7 @@ def _law_panels(law: Law, result: CheckResult, read: Reader) -> list[PanelData]:
     panels = [PanelData("lines", title, law.quantity, label, series(0.0))]
     if law.relation == "equals":
         difference = series(law.probability(law.prediction, t))
-        panels.append(PanelData("lines", title, law.quantity, "less the prediction", difference))
+        panels.append(
+            PanelData("lines", title, law.quantity, "difference from the prediction", difference)
+        )
     return panels

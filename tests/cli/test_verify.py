@@ -32,7 +32,8 @@ def test_verify_prints_verdicts_and_stores_every_number(capsys):
     assert {"repcheck", "torch", "numpy"} <= stored["versions"].keys()
     check = stored["claims"][0]["checks"][0]
     assert check["interval"][0] < check["prediction"] == 0.5 < check["interval"][1]
-    for text in printed.out, *(Path("reports", n).read_text() for n in ("README.md", "index.html")):
+    assert f"{check['estimate']:.3f}" in printed.out
+    for text in (Path("reports", name).read_text() for name in ("README.md", "index.html")):
         assert f"{check['estimate']:.4g}" in text
         assert f"{check['replicates']:,}" in text
 

@@ -86,7 +86,7 @@ def test_a_finding_is_measured_to_the_resolution_and_quotes_the_result(tmp_path)
     low, high = claim.checks[0].interval
     assert claim.passed
     assert low < 0.4 < high < low + 0.1
-    assert f"{claim.checks[0].estimate:.4g}" in claim.findings[0].text
+    assert f"{claim.checks[0].estimate:.3f} ({low:.3f} to {high:.3f})" in claim.findings[0].text
 
 
 @pytest.mark.parametrize(
