@@ -29,6 +29,13 @@ def plain_graph(x: Tensor, k: int, distance: str) -> Tensor:
     return keys.argsort(dim=2, stable=True)[:, :, :k]
 
 
+def plain_adjacency(x: Tensor, k: int) -> Tensor:
+    """Entry (i, j) says whether j is among i's k nearest by cosine, in `plain_graph`."""
+    count, n, _ = x.shape
+    edges = torch.zeros(count, n, n, dtype=torch.bool, device=x.device)
+    return edges.scatter_(2, plain_graph(x, k, "cosine"), True)
+
+
 @simulator(size=graph_size)
 def null_graphs(
     count: int, stream: Stream, *, law: str, distance: str, n: int, k: int, d: int

@@ -8,7 +8,7 @@ from repcheck.calibration.batch import score_batch
 from repcheck.metrics import CycleKNN, MutualKNN
 from repcheck.verification import Stream, simulator
 from simulations.data import independent_pair, rows
-from simulations.neighbours.graphs import graph_size, plain_graph
+from simulations.neighbours.graphs import graph_size, plain_adjacency
 
 
 @simulator(size=graph_size)
@@ -40,8 +40,7 @@ def own_cycle(
 ) -> dict[str, np.ndarray | Tensor]:
     """cycle-kNN(X, X), and the share of rows with a reciprocal neighbour in the plain graph."""
     x = rows(stream, "gaussian", count, n, d, torch.float64)
-    edges = torch.zeros(count, n, n, dtype=torch.bool, device=stream.device)
-    edges.scatter_(2, plain_graph(x, k, "cosine"), True)
+    edges = plain_adjacency(x, k)
     return {
         "score": score_batch(x, x, CycleKNN(k), rng=stream.rng),
         "reciprocal": (edges & edges.mT).any(2).double().mean(1),

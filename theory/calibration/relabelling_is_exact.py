@@ -5,6 +5,7 @@ from repcheck.verification import Curve, Identity, Panel, Part, Profile, Scatter
 from simulations.calibration.outcomes import small_metric
 from simulations.calibration.relabelling import relabelled_grids, single_call_residuals
 from simulations.data import CONTINUOUS_LAWS
+from simulations.neighbours.cknna import relabelled_cknna
 
 # Each side is promised within 10⁻⁹ of the definition.
 BOUND = 2e-9
@@ -19,7 +20,8 @@ BOUND = 2e-9
     method=r"""For every metric, a 2×2 grid of float64 layers of unequal widths is scored under
         given permutations, and each cell is scored again from the permuted rows. The widths include
         ranks that sum past $n - 1$, and $d > n$. Single calls of `calibrate` are set against
-        `similarity` too. The control relabels by $\pi^{-1}$.""",
+        `similarity` too, and CKNNA against its definition on dense matrices. The control relabels
+        by $\pi^{-1}$.""",
 )
 def relabelling_is_exact(profile: Profile) -> Iterator[Part]:
     r"""Preparing $Y$ once and relabelling the result by $\pi$ gives the score $s(X, PY)$, where
@@ -63,6 +65,10 @@ def relabelling_is_exact(profile: Profile) -> Iterator[Part]:
             control="π⁻¹ in place of π",
             label=name,
         )
+    cknna = relabelled_cknna(n=48, k=4, d=4)
+    yield Identity(
+        cknna["relabelled"], equals=cknna["definition"], bound=BOUND, label="cknna, by definition"
+    )
     cka = {key: plotted["cka"][key][0, 0, 0] for key in ("relabelled", "inverse", "recomputed")}
     yield Panel(
         Scatter("relabelled by π", cka["recomputed"], cka["relabelled"], replicates=32),

@@ -39,7 +39,8 @@ def confounder(profile: Profile) -> Iterator[Part]:
     depths = profile([1, 2, 4, 8, 16], [1, 2, 4, 8, 16, 32, 64, 128])
     point = {"n": 16, "d": 8, "permutations": 19, "alpha": ALPHA}
     grids = {layers: calibrated_maximum(layers=layers, **point) for layers in depths}
-    level = partial(Rate, at_most=ALPHA, resolution=profile(0.02, 0.01))
+    resolution = profile(0.02, 0.01)
+    level = partial(Rate, at_most=ALPHA, resolution=resolution)
 
     for shallow, deep in pairwise(depths):
         yield Ratio(
@@ -70,8 +71,8 @@ def confounder(profile: Profile) -> Iterator[Part]:
     rates = [
         level(
             grid["calibrated"] > 0,
+            resolution=resolution if layers <= 32 else 0.035,
             label=f"positive, L={layers}",
-            **({"resolution": 0.035} if layers > 32 else {}),
         )
         for layers, grid in grids.items()
     ]

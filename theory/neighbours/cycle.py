@@ -137,7 +137,13 @@ def cycle_stricter(profile: Profile) -> Iterator[Part]:
                 label=f"cycle-kNN less mKNN: {law}",
             )
         )
-    yield Summary(*excesses)
+    yield Panel(
+        Points("simulated", LAWS, excesses),
+        Curve("the inequality's limit", LAWS, 0, kind="bound"),
+        x="law of the rows",
+        y="mean of cycle-kNN less mKNN",
+        title="Unrelated data, n = 16, k = 3",
+    )
 
     own = {k: own_cycle(n=200, k=k, d=32) for k in (1, 2, 3, 5)}
     own_means = [Mean(own[k]["score"], replicates=64, label=f"with itself, k={k}") for k in own]

@@ -1,7 +1,5 @@
 from collections.abc import Iterator
 
-import numpy as np
-
 from repcheck.nulls import mknn_null_mean
 from repcheck.verification import Curve, Mean, Panel, Part, Points, Profile, Summary, claim
 from simulations.data import TIED_LAWS
@@ -39,11 +37,11 @@ def null_mean(profile: Profile) -> Iterator[Part]:
         )
 
     sizes = [5, 6, 8, 11, 16]
-    curve = np.arange(5, 17)
+    curve = range(5, 17)
     yield Panel(
         Points("simulated", sizes, [at(f"n={n}", n=n) for n in sizes]),
         Curve("k/(n−1)", curve, [mknn_null_mean(n, 3) for n in curve]),
-        Curve("rival: k/n", curve, 3 / curve, kind="rival"),
+        Curve("rival: k/n", curve, [3 / n for n in curve], kind="rival"),
         x="rows n",
         y="mean mKNN",
         title="k = 3, d = 8",

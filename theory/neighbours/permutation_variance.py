@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -95,6 +96,7 @@ def permutation_variance(profile: Profile) -> Iterator[Part]:
     points = [(law, distance, 48, 8) for law, distance in LAWS_AND_DISTANCES]
     points += [("gaussian", "cosine", 200, 32), ("gaussian", "euclidean", 200, 32)]
     points += profile([], [("gaussian", "cosine", 1024, 128), ("student", "euclidean", 1024, 128)])
+    is_one = partial(Mean, equals=1, resolution=profile(0.1, 0.04), replicates=128)
     ratios, clouds = [], []
     for law, distance, n, d in points:
         sampled = sampled_scores(
@@ -102,14 +104,13 @@ def permutation_variance(profile: Profile) -> Iterator[Part]:
         )
         spread = ((sampled["scores"] - mknn_null_mean(n, 10)) ** 2).map(np.mean, 1)
         exact = sampled["x"].map(mknn_null_variance, sampled["y"])
-        options = {"equals": 1, "resolution": profile(0.1, 0.04), "replicates": 128}
-        ratios.append(Mean(spread / exact, label=f"n={n}: {law}, {distance}", **options))
+        ratios.append(is_one(spread / exact, label=f"n={n}: {law}, {distance}"))
         if (law, distance, n) == ("gaussian", "cosine", 48):
             rival = sampled["x"].map(rival_for_graphs, sampled["y"])
-            control = Mean(spread / rival, control="a₂ dropped, n=48", **options)
+            control = is_one(spread / rival, control="a₂ dropped, n=48")
         if (law, n) in [("student", 48), ("gaussian", 200)]:
             clouds.append(Scatter(f"n={n}: {law}, {distance}", exact, spread, replicates=32))
-    ends = [2e-5, 2e-2]
+    ends = [2e-5, 2e-3]
     yield Panel(
         *clouds,
         Curve("equality", ends, ends),

@@ -116,7 +116,13 @@ def independent_anchors(profile: Profile) -> Iterator[Part]:
         )
         for law in CONTINUOUS_LAWS
     ]
-    yield Summary(*multiples)
+    yield Panel(
+        Points("simulated", CONTINUOUS_LAWS, multiples),
+        Curve("independent anchors", CONTINUOUS_LAWS, 1, kind="rival"),
+        x="law of the rows",
+        y="variance over the formula",
+        title="Cosine, n = 16, k = 3, d = 8",
+    )
 
     widths = profile([8, 32, 128, 1024], [8, 32, 128, 512, 1024, 2048])
     by_width = {
