@@ -41,7 +41,7 @@ def log_likelihood_bound(profile: Profile) -> Iterator[Part]:
     of $t_1$, so its standard deviation is at most $2\epsilon$, and their correlation at least
     $1 - 2\epsilon^2$. The singular values of a matrix sum to at least its trace, hence
     $$d_\mathrm{SVD} \le 2\epsilon^2$$
-    at every $d$, and no smaller constant will do."""
+    at every $d$. At $d = 1$ no smaller constant will do."""
     draws = profile(256, 8192)
     pairs = {d: perturbed_pair(d=d) for d in profile([2, 4], [2, 4, 8, 16])}
     shares = {}
