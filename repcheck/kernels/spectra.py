@@ -91,8 +91,12 @@ def _top_eigenpairs_cpu(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
         return _top_eigenpairs(matrices, count)
     values, vectors = np.empty((sets, count)), np.empty((sets, count, size))
     for item, matrix in enumerate(matrices.contiguous().numpy()):
-        found = eigh_tridiagonal(*tridiagonalise(matrix), False, "i", (size - count, size - 1))
-        values[item], vectors[item] = found[0][::-1], found[1].T[::-1]
+        bands = tridiagonalise(matrix)
+        try:
+            found = eigh_tridiagonal(*bands, select="i", select_range=(size - count, size - 1))
+        except np.linalg.LinAlgError:  # Bisection cannot cut through equal eigenvalues.
+            found = eigh_tridiagonal(*bands)
+        values[item], vectors[item] = found[0][::-1][:count], found[1].T[::-1][:count]
         reflect_back(matrix, vectors[item])
     return torch.from_numpy(values), torch.from_numpy(vectors).mT
 

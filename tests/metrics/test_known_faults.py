@@ -117,9 +117,12 @@ def test_a_float32_layer_norm_has_rank_one_less_than_its_width(d, device):
     assert prepare_batch(x[None] * gain**3 + 500, "cca").ranks.item() == d
 
 
-def test_svcca_keeps_components_that_tie_with_the_last(device):
-    with pytest.warns(UserWarning, match="same for every permutation"):
-        assert rc.calibrate(np.eye(30), np.eye(30), "svcca", device=device).p_value == 1
+@pytest.mark.parametrize("components", [1, 2, 10])
+def test_svcca_keeps_components_that_tie_with_the_last(components, device):
+    metric = rc.metrics.get("svcca", components=components)
+    for n in (30, *range(100, 125)):
+        with pytest.warns(UserWarning, match="same for every permutation"):
+            assert rc.calibrate(np.eye(n), related(n)[1], metric, device=device).p_value == 1
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine"])
