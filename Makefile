@@ -1,13 +1,16 @@
 BIN := .venv/bin
 PYTHON ?= python3
 
-.PHONY: benchmarks gpu report test lint
+.PHONY: benchmarks gpu report test lint mutants
 
 report: .venv/installed
 	$(BIN)/repcheck verify
 
 test: .venv/installed
 	$(BIN)/pytest
+
+mutants: .venv/installed
+	$(BIN)/python -m tests.mutants.run
 
 lint: .venv/installed
 	$(BIN)/ruff check .
