@@ -69,7 +69,7 @@ class CheckResult:
     def interval_text(self) -> str:
         low, high = self.interval
         if low is None and high is None:
-            return "no interval"
+            return "unbounded"
         return "exact" if low == high else f"{format_number(low)} to {format_number(high)}"
 
     @property

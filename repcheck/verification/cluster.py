@@ -1,6 +1,7 @@
 """joblib on a Dask scheduler. Importing this needs the `cluster` extra."""
 
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 
 from distributed import Client
@@ -32,4 +33,7 @@ def connected(scheduler: str) -> Iterator[None]:
             client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
         except TimeoutError:
             raise ValueError(f"the scheduler at {scheduler} has no workers") from None
-        yield
+        try:
+            yield
+        except CancelledError:
+            raise OSError(f"lost the scheduler at {scheduler}: the same command resumes") from None

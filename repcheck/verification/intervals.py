@@ -60,6 +60,8 @@ def bounded_variance(
 ) -> Interval:
     """An interval for a variance: the mean of (a − b)²/2 over disjoint pairs."""
     pairs = len(values) // 2
+    if not pairs:
+        raise ValueError("a variance needs at least two replicates")
     halves = np.square(values[:pairs] - values[pairs : 2 * pairs]) / 2
     return empirical_bernstein(halves, (0.0, (bounds[1] - bounds[0]) ** 2 / 2), error_rate)
 

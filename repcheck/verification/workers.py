@@ -66,9 +66,7 @@ class Workers:
                 delayed(_draw_task)(self._packed, [(s, packed[pending[s]]) for s in group])
                 for group in _grouped(pending, self._setting.device)
             ]
-            parallel = Parallel(
-                self._jobs, batch_size=1, pre_dispatch="8*n_jobs", return_as="generator_unordered"
-            )
+            parallel = Parallel(self._jobs, batch_size=1, return_as="generator_unordered")
             try:
                 for group in parallel(tasks):
                     for drawn in group:

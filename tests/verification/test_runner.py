@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import numpy as np
+import psutil
 import pytest
 import torch
 from joblib.externals.loky import get_reusable_executor
@@ -140,6 +141,9 @@ def test_a_dask_cluster(folder, log, tmp_path, monkeypatch):
         scheduler_kwargs={"dashboard": False},
         local_directory=tmp_path / "dask",
     ) as cluster:
+        processes = [psutil.Process(), *psutil.Process().children(recursive=True)]
+        sockets = [one for p in processes if p.status() != "zombie" for one in p.net_connections()]
+        assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
         address = cluster.scheduler_address
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         command = ["verify", "--scheduler", address, "--out", tmp_path / "report"]
