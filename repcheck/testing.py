@@ -5,7 +5,7 @@ from typing import Any
 
 from .calibration.permutations import RandomLike
 from .conformance import Properties
-from .conformance.catalogue import MAX_ROWS, Like, metric_session
+from .conformance.catalogue import Like, metric_session
 from .conformance.session import Session
 
 
@@ -16,7 +16,7 @@ def parametrize_with_checks(
     properties: Properties | None = None,
     array: str = "numpy",
     expected_failures: Mapping[str, str] | None = None,
-    max_rows: int = MAX_ROWS,
+    max_rows: int | None = None,
     strict: bool = False,
     rng: RandomLike = 0,
 ) -> Any:

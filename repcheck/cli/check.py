@@ -1,6 +1,7 @@
 """`repcheck check`."""
 
 import ctypes
+import faulthandler
 import os
 import sys
 from collections.abc import Iterator
@@ -47,7 +48,7 @@ def check(
         list[str] | None, typer.Option(metavar="CHECK", help="Leave it out; may be repeated.")
     ] = None,
     max_rows: Annotated[
-        int | None, typer.Option(min=1, help="The most rows for row_counts; 1031 by default.")
+        int | None, typer.Option(min=1, help="The most rows to try; by default up to 1031.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Count notes as failures.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the data.")] = 0,
@@ -65,6 +66,8 @@ def check(
     from repcheck.conformance.targets import load_target
 
     options: dict[str, Any] = {"array": array, "skip": skip or (), "strict": strict, "rng": seed}
+    # A crash in compiled code cannot be caught, but its traceback names the check to skip.
+    faulthandler.enable(file=2)
     with _stdout_to_stderr():
         function = load_target(target)
         if properties:

@@ -35,7 +35,9 @@ def returns_a_number(subject: Exemplified, rng: np.random.Generator) -> Findings
         yield Finding(f"on ordinary input, it {reply}", "one finite number", cause, inputs=inputs)
     elif getattr(reply.raw, "shape", None) is not None and not isinstance(reply.raw, np.generic):
         seen = f"it returned a {type(reply.raw).__name__} of shape {tuple(reply.raw.shape)}"
-        yield Finding(seen, "a float", "its one value was taken with .item()", "note", inputs)
+        yield Finding(
+            seen, "a float", "it is not converted; the checks took its one value", "note", inputs
+        )
 
 
 def silent(subject: Exemplified, rng: np.random.Generator) -> Findings:

@@ -14,7 +14,6 @@ from .staleness import stale_state
 from .subject import Subject
 
 Like = str | Metric[Any] | None
-MAX_ROWS = 1031
 
 _RUNS = ("returns_a_number",)
 _STEADY = (*_RUNS, "repeatable", "stale_state")
@@ -67,7 +66,7 @@ def metric_session(
     like: Like,
     properties: Properties | None,
     array: str,
-    max_rows: int,
+    max_rows: int | None,
     rng: RandomLike,
     strict: bool,
 ) -> Session:

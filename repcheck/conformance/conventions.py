@@ -18,7 +18,7 @@ from .subject import FLOAT32_TOLERANCE
 from .variants import Score, centred, unit_rows, variants
 
 _TITLES = {
-    "cka": "the biased estimator of linear CKA, which is the RV coefficient",
+    "cka": "the biased estimator of linear CKA (the RV coefficient)",
     "cka_unbiased": "the unbiased estimator of linear CKA",
     "cka_rbf": "RBF CKA",
     "cycle_knn": "cycle-kNN",
@@ -171,6 +171,10 @@ def _wrapped(metric: Metric[Any], like: Metric[Any]) -> Iterator[Convention]:
     title = _title(metric, like)
     yield from (Convention(f"{title}, {text}", partial(after, f)) for text, f in _AFTER.items())
     yield from (Convention(f"{title}, {text}", partial(before, f)) for text, f in _BEFORE.items())
+    yield Convention(
+        f"{title}, averaged over the two directions",
+        lambda x, y: (reference(metric, x, y) + reference(metric, y, x)) / 2,
+    )
 
 
 def _rescaled(

@@ -1,5 +1,7 @@
 """Agreement with the definition on ordinary input."""
 
+import time
+import timeit
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,10 +11,13 @@ import numpy as np
 from .cases import Case, Miss, compare, confirmed, shrunk
 from .conventions import Convention, identify
 from .reference import reference
-from .report import Finding
+from .report import Finding, Kind
 from .samples import Draw, Pair
 from .session import Findings, NotApplicable
 from .subject import FLOAT64_TOLERANCE, STRESS_TOLERANCE, Subject
+
+# Just past the batch sizes and caps that code tends to have.
+_ROW_COUNTS = (65, 128, 131, 200, 257, 521, 1031)
 
 
 def _lowest(subject: Subject, draw: Draw) -> Pair:
@@ -118,16 +123,27 @@ def unequal_widths(subject: Subject, rng: np.random.Generator) -> Findings:
         if miss := confirmed(subject, case, rng):
             found = _convention(subject, miss, [case.build(subject.draw(rng)) for _ in range(3)])
             named = replace(case, cause=f"this is {found.text}" if found else "")
-            kind = "wrong" if miss.reply.scored else "weak"
+            kind: Kind = "wrong" if miss.reply.scored else "weak"
             yield shrunk(subject, replace(miss, case=named), rng).finding(cause, kind)
     subject.require_twin()
 
 
+def _affordable_rows(subject: Subject, rng: np.random.Generator) -> int:
+    """As many as one call handles in about two seconds, if its cost grows as n²."""
+    rows = max(131, subject.rows)
+    call = partial(subject, *subject.draw(rng.spawn(1)[0], rows).pair())
+    seconds = min(timeit.repeat(call, timer=time.thread_time, repeat=2, number=1))
+    return max(200, int(rows * (2 / max(seconds, 1e-3)) ** 0.5))
+
+
 def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
-    counts = [n for n in (65, 128, 131, 200, 257, 521, 1031) if n > 3 * subject.width]
-    counts = [n for n in counts if 2 * subject.fewest_rows < n <= subject.max_rows]
+    most = subject.max_rows or _affordable_rows(subject, rng)
+    counts = [n for n in _ROW_COUNTS if max(3 * subject.width, 2 * subject.fewest_rows) < n <= most]
     if not counts:
-        raise NotApplicable(f"max_rows is {subject.max_rows}")
+        raise NotApplicable(f"it would take more than {most} rows")
+    if not subject.max_rows and most < _ROW_COUNTS[-1]:
+        seen = f"it is slow, so it was tried on at most {counts[-1]} rows"
+        yield Finding(seen, f"{_ROW_COUNTS[-1]} rows", "max_rows was not given", "note")
     cause = (
         "rows or pairs of rows are sampled, or scores of minibatches are averaged, or a last short "
         "batch is dropped or weighted like a full one"
@@ -135,7 +151,8 @@ def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
     cases = [Case(f"on {n} rows", partial(Draw.pair, shared=0.5), rows=n) for n in counts]
     if subject.like is None:
         cases = [replace(c, situation=f"{c.situation}, reordered", change=_reversed) for c in cases]
-        cases = cases if subject.properties.ignores("row_order") else []
+        if not subject.properties.ignores("row_order"):
+            raise NotApplicable("the score may depend on the order of the rows")
     yield from compare(subject, rng, cases, cause, "wrong")
 
 

@@ -1,6 +1,5 @@
 """What a metric must score by chance."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,7 +14,7 @@ from ..nulls.width import cca_null_energy, cka_permutation_mean
 from ..verification.intervals import Interval, dkw_radius, empirical_bernstein, student
 from .evidence import ERROR_RATE, Evidence, decide
 from .reference import as_batch, draws_ties
-from .report import Finding, Kind
+from .report import Finding
 from .samples import Draw, Pair
 from .session import Findings, NotApplicable
 from .subject import Subject
@@ -45,7 +44,7 @@ class _Scorer:
         return reply.value
 
     def judged(
-        self, measure: Callable[[], Evidence], seen: str, expected: str, cause: str, kind: Kind
+        self, measure: Callable[[], Evidence], seen: str, expected: str, cause: str
     ) -> Findings:
         """`seen` is the data, a comma, and the quantity that is measured on it."""
         try:
@@ -55,7 +54,7 @@ class _Scorer:
             yield Finding(f"{situation}, it {refusal}", "a score", cause, "weak", self.inputs)
         else:
             if evidence.verdict != "supported":
-                yield Finding(f"{seen} is {evidence}", expected, cause, kind, self.inputs)
+                yield Finding(f"{seen} is {evidence}", expected, cause, inputs=self.inputs)
 
 
 def _small(subject: Subject, rng: np.random.Generator) -> Draw:
@@ -150,7 +149,6 @@ def null_mean(subject: Subject, rng: np.random.Generator) -> Findings:
         f"{law.data}, the mean {'squared ' * (law.power == 2)}score",
         f"{law.value:.3g}, {law.formula}",
         "the score is biased: it is clamped, a diagonal is left in, or a count is wrong",
-        "wrong",
     )
 
 
@@ -188,7 +186,6 @@ def null_distribution(subject: Subject, rng: np.random.Generator) -> Findings:
         f"over shuffles of y's {len(x)} rows, the Kolmogorov distance from the metric's null law",
         f"0: a law with mean {law.mean():.3g} and standard deviation {law.std():.2g}",
         "the chance level is another, so published baselines and thresholds do not apply",
-        "wrong",
     )
 
 
@@ -213,7 +210,7 @@ def null_ties(subject: Subject, rng: np.random.Generator) -> Findings:
     if subject.twin and not draws_ties(subject.twin, _one_hot(rng, subject.rows, 2)):
         raise NotApplicable("the metric has no neighbours")
     worst: list[tuple[float, float, dict[str, np.ndarray]]] = []
-    score, fewest = _Scorer(subject), max(16, 3 * subject.fewest_rows, 3 * subject.neighbours)
+    fewest = max(16, 3 * subject.fewest_rows, 3 * subject.neighbours)
 
     def sample(classes: int | None, count: int) -> np.ndarray:
         excess = []
@@ -223,27 +220,26 @@ def null_ties(subject: Subject, rng: np.random.Generator) -> Findings:
             xs, ys = _one_hot(rng, rows, classes), _one_hot(rng, rows, classes)
             chance = np.broadcast_to(_chance(subject, xs, ys, rng), len(xs))
             for x, y, expected in zip(xs, ys, chance, strict=True):
-                value = math.nan if math.isnan(expected) else score(x, y)
-                excess.append(np.nan_to_num(value - expected))
+                # To refuse such rows is sound, and a draw of ties can leave CKNNA undefined.
+                value = subject(x, y).value
+                excess.append(np.nan_to_num(value - expected, posinf=0, neginf=0))
                 if abs(excess[-1]) >= np.abs(excess).max() > 0:
-                    worst[:] = [(value, expected, score.inputs)]
+                    worst[:] = [
+                        (value, expected, dict(zip("xy", subject.typed(x, y), strict=True)))
+                    ]
         return np.clip(excess, -0.5, 0.5)
 
     interval = partial(empirical_bernstein, bounds=(-0.5, 0.5), error_rate=ERROR_RATE)
     for classes, data in ((2, "of 2 classes"), (None, "that are all equally far apart")):
-        for finding in score.judged(
-            partial(decide, partial(sample, classes), interval, 0, resolution=0.15, tolerance=0.04),
-            f"on independent one-hot rows {data}, the mean excess over chance (capped at 0.5)",
-            "0, as when ties are drawn at random for each row and each layer",
-            "ties are broken by row index, or in one order for all rows or for both layers, so "
-            "sparse, binary or repeated rows look aligned",
-            "weak",
-        ):
-            if finding.expected != "a score":
-                value, chance, inputs = worst[0]
-                seen = (
-                    f"{finding.seen}; this input scores {value:.3g}, where chance is {chance:.3g}"
-                )
-                yield replace(finding, seen=seen, inputs=inputs)
-            elif subject.like:  # A metric without a twin may well be undefined on such rows.
-                yield finding
+        evidence = decide(partial(sample, classes), interval, 0, resolution=0.15, tolerance=0.04)
+        if evidence.verdict != "supported":
+            value, chance, inputs = worst[0]
+            yield Finding(
+                f"on independent one-hot rows {data}, the mean excess over chance (capped at 0.5) "
+                f"is {evidence}; this input scores {value:.3g}, where chance is {chance:.3g}",
+                "0, as when ties are drawn at random for each row and each layer",
+                "ties are broken by row index, or in one order for all rows or for both layers, so "
+                "sparse, binary or repeated rows get a false score",
+                "weak",
+                inputs,
+            )

@@ -80,7 +80,7 @@ def _p_matches(
 ) -> Findings:
     for observed, null in cases:
         reply, expected = rule.function(float(observed), null), _p(observed, null)
-        if not abs(reply.value - expected) <= _PRECISION * expected:
+        if not abs(reply.value - expected) <= _PRECISION * max(expected, 0.2):
             yield Finding(
                 f"{situation}, it {reply}",
                 f"{expected:.6g} = (1 + {(null >= observed).sum()})/({len(null)} + 1)",

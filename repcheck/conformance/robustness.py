@@ -1,5 +1,6 @@
 """Input that has a score, but breaks careless arithmetic."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -81,10 +82,9 @@ def dtypes(subject: Subject, rng: np.random.Generator) -> Findings:
     yield from compare(subject, rng, [replace(single, tolerance=0)], "")
     half = "half precision overflows at 65504 and keeps three digits: convert the input first"
     whole = "integer arithmetic wraps around or truncates: convert the input to floats first"
-    narrow = [case(np.float16, 1, 0, half)]
-    if subject.like is None or subject.properties.ignores("common_scale"):
-        narrow = [case(np.float16, 30, 0, half), case(np.int16, 3000, 0, whole)]
-    narrow += [case(np.uint8, 30, 128, whole), case(np.int64, 100, 0, whole)]
+    scalable = subject.like is None or subject.properties.ignores("common_scale")
+    narrow = [case(np.float16, 30 if scalable else 1, 0, half), case(np.uint8, 30, 128, whole)]
+    narrow += [case(np.int16, 3000, 0, whole), case(np.int64, 100, 0, whole)]
     refused = []
     for each in narrow:
         miss = attempt(subject, each, subject.draw(rng))
@@ -116,7 +116,7 @@ def _bfloat16(subject: Subject, rng: np.random.Generator) -> Findings:
 
 
 def memory_layout(subject: Subject, rng: np.random.Generator) -> Findings:
-    layouts = {
+    layouts: dict[str, Callable[[np.ndarray], np.ndarray]] = {
         "in column-major order": np.asfortranarray,
         "as every other column of a wider array": lambda v: v.repeat(2, 1)[:, ::2],
     }
@@ -220,6 +220,10 @@ def duplicates(subject: Subject, rng: np.random.Generator) -> Findings:
         Case("when rows of x are repeated", partial(repeated, True)),
         Case("when rows of y are repeated", lambda draw: repeated(True, draw)[::-1]),
         Case("when rows of x are repeated and y is unrelated", partial(repeated, False)),
+        Case(
+            "when both layers repeat rows",
+            lambda draw: (repeated(False, draw)[0], repeated(False, draw)[0]),
+        ),
     ]
     cause = (
         "the first hit is dropped in place of the row itself, so a row can be its own neighbour; "
@@ -242,10 +246,10 @@ def _signs(draw: Draw) -> Pair:
 
 
 def tied_values(subject: Subject, rng: np.random.Generator) -> Findings:
-    if subject.fewest_rows >= 64 or (
-        subject.like and draws_ties(subject.like, _signs(subject.draw(rng))[0])
-    ):
+    if subject.like and draws_ties(subject.like, np.eye(2).repeat(subject.rows, 0)):
         raise NotApplicable("ties are drawn at random, which null_ties checks")
+    if subject.fewest_rows >= 64 or subject.width > 16:
+        raise NotApplicable("the metric needs larger layers than this check's")
     cause = (
         "tied dissimilarities are ranked by position or by rounding, not given their average rank"
     )

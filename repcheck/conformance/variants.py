@@ -60,7 +60,28 @@ def _cosine_of(matrix: Matrix) -> Score:
     return score
 
 
+def _over_biased_norms(x: np.ndarray, y: np.ndarray) -> float:
+    n, left, right = len(x), _gram(centred(x)), _gram(centred(y))
+    unbiased = np.vdot(_u_centred(left), _u_centred(right)) / (n * (n - 3))
+    return float(unbiased * (n - 1) ** 2 / np.linalg.norm(left) / np.linalg.norm(right))
+
+
+def _broadcast_diagonal(first: Matrix, x: np.ndarray, y: np.ndarray) -> float:
+    def hsic(p: np.ndarray, q: np.ndarray) -> float:
+        n, product = len(p), p @ q
+        return product.trace() + (p.sum() * q.sum() / (n - 1) - 2 * product.sum()) / (n - 2)
+
+    left, right = (gram - np.diag(gram) for gram in (_gram(first(x)), _gram(first(y))))
+    return hsic(left, right) / np.sqrt(hsic(left, left) * hsic(right, right))
+
+
 def _linear(_: Metric[Any]) -> Variants:
+    yield "the unbiased HSIC divided by the biased estimator's norms", _over_biased_norms
+    for first in (centred, np.asarray):
+        yield (
+            "unbiased CKA with K − diag(K) broadcast, which subtracts a vector from every row",
+            partial(_broadcast_diagonal, first),
+        )
     yield "CKA without centring", _cosine_of(_gram)
     yield (
         "CKA centred along the wrong axis (each row, not each column)",
