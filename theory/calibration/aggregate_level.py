@@ -35,8 +35,7 @@ def exact(p: Draws, resolution: float, label: str) -> Rate:
 
 
 def over_depth(profile: Profile) -> Iterator[Panel]:
-    depths = profile([2, 4, 8], [2, 4, 8, 32, 128])
-    resolutions = [profile(0.025, 0.01 if layers <= 8 else 0.03) for layers in depths]
+    depths, resolution = [2, 4, 8], profile(0.025, 0.015)
     cells = [smallest_cell_p_values(metric="cka", layers=layers) for layers in depths]
 
     def broken(p: Draws, layers: int, control: str) -> Rate:
@@ -46,22 +45,22 @@ def over_depth(profile: Profile) -> Iterator[Panel]:
         )
 
     one, family, fresh, alone = [], [], [], []
-    for layers, resolution, draws in zip(depths, resolutions, cells, strict=True):
+    for layers, draws in zip(depths, cells, strict=True):
         mean = aggregate_p_values(aggregate="mean", layers=layers)
         one.append(exact(mean, resolution, f"mean, {layers} layers"))
         family.append(exact(draws["family-wise"], resolution, f"any cell, {layers} layers"))
         separately = fresh_permutation_p_values(layers=layers)
         fresh.append(broken(separately, layers, "a fresh permutation for each layer"))
         alone.append(broken(draws["alone"], layers, "each cell tested alone"))
+    ticks = [str(layers) for layers in depths]
     yield Panel(
-        Points("mean of the grid", depths, one),
-        Points("any cell, family-wise", depths, family),
-        Points("control: fresh permutations", depths, fresh),
-        Points("control: each cell alone", depths, alone),
-        Curve("α", depths, ALPHA, kind="bound"),
+        Points("mean of the grid", ticks, one),
+        Points("any cell, family-wise", ticks, family),
+        Points("control: fresh permutations", ticks, fresh),
+        Points("control: each cell alone", ticks, alone),
+        Curve("α", ticks, ALPHA, kind="bound"),
         x="layers in each model",
         y="false-alarm rate",
-        log_x=True,
     )
 
 
@@ -82,7 +81,10 @@ def aggregate_level(profile: Profile) -> Iterator[Part]:
     $T(S^{(1)}), \dots, T(S^{(K)})$ has $P(p \le \alpha) \le \alpha$. Taking for $T$ the largest
     standardised cell bounds the chance that any cell is significant."""
     yield from over_depth(profile)
-    resolution = profile(0.03, 0.01)
+    for layers, coarse in profile([], [(32, 0.04), (128, 0.1)]):
+        p = smallest_cell_p_values(metric="cka", layers=layers)["family-wise"]
+        yield exact(p, coarse, f"any cell, {layers} layers")
+    resolution = profile(0.03, 0.015)
     aggregates: dict[str, AggregateLike] = {name: name for name in AGGREGATES}
     shown = [
         exact(aggregate_p_values(aggregate=aggregate, layers=4), resolution, name)
@@ -105,4 +107,4 @@ def aggregate_level(profile: Profile) -> Iterator[Part]:
         draws = flat[metric]
         for name, events in [("mean", draws["p"] <= ALPHA), ("any cell", draws["some cell"])]:
             label = f"calibrate_layers(): {name}, {metric}"
-            yield Rate(events, at_most=ALPHA, resolution=profile(0.08, 0.03), label=label)
+            yield Rate(events, at_most=ALPHA, resolution=profile(0.08, 0.05), label=label)

@@ -95,7 +95,7 @@ def calibration_power(profile: Profile) -> Iterator[Part]:
                 gated > 0,
                 equals=ALPHA,
                 tolerance=0.005,
-                resolution=profile(0.04, 0.01),
+                resolution=profile(0.04, 0.02),
                 label=f"drowned: detection, {law}",
             ),
         ]

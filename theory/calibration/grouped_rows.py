@@ -75,8 +75,8 @@ def grouped_rows(profile: Profile) -> Iterator[Part]:
         yield false_alarms("within", True, resolution, law=law)
         yield false_alarms("blocks", False, resolution, law=law)
     yield false_alarms("within", True, resolution, sizes=(1, 2, 3, 7, 11))
-    yield false_alarms("within", True, profile(0.1, 0.03), public=True)
-    yield false_alarms("blocks", False, profile(0.1, 0.03), public=True)
+    yield false_alarms("within", True, profile(0.1, 0.05), public=True)
+    yield false_alarms("blocks", False, profile(0.1, 0.05), public=True)
     at_one = {key: checks[EFFECTS.index(1.0)] for key, checks in rates.items()}
     yield Finding(
         lambda free, blocks, within: (

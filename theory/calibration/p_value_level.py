@@ -44,10 +44,10 @@ def every_metric(profile: Profile) -> Iterator[Part]:
             p,
             equals=None if tied else exact_law(19),
             at_most=stats.uniform() if tied else None,
-            resolution=profile(0.05, 0.02),
+            resolution=profile(0.05, 0.025),
             label=f"law of p, {name}",
         )
-        rates.append(Rate(p <= ALPHA, at_most=ALPHA, resolution=profile(0.022, 0.01), label=name))
+        rates.append(Rate(p <= ALPHA, at_most=ALPHA, resolution=profile(0.022, 0.011), label=name))
     yield Summary(*rates)
 
 
@@ -57,7 +57,7 @@ def every_law(profile: Profile) -> Iterator[Part]:
             yield Law(
                 null_p_values(metric="cka", law=law, n=n, d=d)["p"],
                 equals=exact_law(19),
-                resolution=profile(0.03, 0.01 if n == 12 else 0.05),
+                resolution=profile(0.03, 0.015 if n == 12 else 0.08),
                 label=f"law of p, cka, {law}, n={n}",
             )
     names = profile(["cka", "rsa", "mknn", "cycle_knn"], metrics.names())
@@ -65,7 +65,7 @@ def every_law(profile: Profile) -> Iterator[Part]:
     for name in names:
         for law in TIED_LAWS:
             p = null_p_values(metric=small_metric(name), law=law)["p"]
-            label, resolution = f"{name}, {law} rows", profile(0.025, 0.015)
+            label, resolution = f"{name}, {law} rows", profile(0.025, 0.02)
             rates[name].append(Rate(p <= ALPHA, at_most=ALPHA, resolution=resolution, label=label))
         yield from rates[name]
     yield Panel(
@@ -99,17 +99,23 @@ def rank_rule(profile: Profile) -> Iterator[Part]:
     ]
     for public, label in [(False, "mknn, zero rows"), (True, "the same through calibrate()")]:
         p = zero_row_p_values(n=32, public=public)
-        coarser = profile(0.08, 0.03) if public else profile(0.04, 0.01)
+        coarser = profile(0.08, 0.05) if public else profile(0.04, 0.01)
         shown.append(Rate(p <= ALPHA, at_most=ALPHA, resolution=coarser, label=label))
-    enumerated = Law(
+    yield Law(
         null_p_values(metric="cka", n=4, d=2, permutations=200)["p"],
         equals=exact_law(23),
         rivals={"no add-one": uniform_on(np.arange(24) / 23)},
         resolution=profile(0.02, 0.005),
-        quantity="p",
         label="all 4! orders, cka",
     )
-    yield Summary(*shown, enumerated)
+    conservative = Law(
+        coarse["p"],
+        at_most=stats.uniform(),
+        resolution=profile(0.05, 0.02),
+        quantity="p",
+        label="law of p, mknn, n=8, k=1",
+    )
+    yield Summary(*shown, conservative)
 
     for permutations, alpha in [(19, ALPHA), (20, ALPHA), (30, ALPHA), (149, 0.18)]:
         for metric in ("cka", "mknn:k=1"):

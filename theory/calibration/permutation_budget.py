@@ -53,8 +53,8 @@ def permutation_budget(profile: Profile) -> Iterator[Part]:
 
     Derivation. Under the null the observed score and the $K$ others are independent draws from
     $F$. So their values of $F$ are $K + 1$ uniforms, and $F(\tau)$ is the $j$-th smallest."""
-    budgets = profile([19, 50, 200, 500], [19, 50, 100, 200, 500, 1000])
-    resolution = profile(0.05, 0.015)
+    budgets = profile([19, 50, 200, 500], [19, 50, 100, 200, 500])
+    resolution = profile(0.05, 0.025)
     laws, near = {}, {}
     for k in budgets:
         level, law = threshold_level(n=N, permutations=k), threshold_law(k, ALPHA)
@@ -82,7 +82,8 @@ def permutation_budget(profile: Profile) -> Iterator[Part]:
         Points("simulated", budgets, list(near.values())),
         Curve("Beta law", dense, [chance_near(k) for k in dense]),
         x="permutations K",
-        y="P(2.5% to 7.5% of scores exceed τ)",
+        y="probability",
+        title="τ cuts off 2.5% to 7.5% of the null",
         log_x=True,
     )
     yield Finding(

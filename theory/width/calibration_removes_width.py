@@ -55,8 +55,10 @@ def calibration_removes_width(profile: Profile) -> Iterator[Part]:
         for name in ("raw", "gated", "unbiased")
     }
     yield Panel(
+        Points("raw", widths, beside["raw"]),
+        Points("unbiased", widths, beside["unbiased"]),
         Points("adjusted", widths, adjusted),
-        *(Points(name, widths, checks) for name, checks in beside.items()),
+        Points("gated", widths, beside["gated"]),
         Curve("ρ²", widths, 0.25),
         x="width d",
         y="mean CKA",
@@ -76,7 +78,8 @@ def calibration_removes_width(profile: Profile) -> Iterator[Part]:
     ]
     yield Panel(
         Points("simulated", widths, shortfalls),
-        Curve("2", widths, 2),
+        Curve("prediction", widths, 2),
+        *(Curve(f"tolerance: {end}", widths, end, kind="bound") for end in (1.5, 2.5)),
         Curve("rival: no shortfall", widths, 0, kind="rival"),
         x="width d",
         y="n · (adjusted − gated)",

@@ -87,7 +87,7 @@ def cca_null_shape(profile: Profile) -> Iterator[Part]:
 
     Derivation. From $d = n - 1$ on, both layers span all centred vectors. There are then $n - 1$
     canonical correlations and each is 1, for every order of the rows."""
-    n, rising = profile((12, (1, 2, 4, 6, 9, 11)), (32, (1, 2, 4, 8, 16, 24, 28, 31)))
+    n, rising = profile((12, (1, 2, 4, 6, 9, 11)), (24, (1, 2, 4, 8, 12, 16, 20, 23)))
     widths = (*rising, 3 * n // 2, 2 * n, 4 * n)
     draws = null_correlations(law="gaussian", n=n, widths=widths)
     means = {

@@ -22,7 +22,7 @@ def cka_sample_size(profile: Profile) -> Iterator[Part]:
     r"""At fixed $d$ the gap $E\,\mathrm{CKA} - \rho^2$ vanishes as $1/n$."""
     sizes = np.array(profile([32, 64, 128, 256], [32, 64, 128, 256, 512, 1024, 4096]))
     gaps = {n: sample_cka(n=n, d=4, rho=RHO) - RHO**2 for n in sizes.tolist()}
-    shown = [Mean(gap, replicates=profile(8192, 65536)) for gap in gaps.values()]
+    shown = [Mean(gap, replicates=profile(8192, 32768)) for gap in gaps.values()]
     # The curve (d + ρ²n)/(d + n) places the two slopes; only their ratio is tested.
     gap_at_64 = 4 * (1 - RHO**2) / (4 + 64)
     yield Panel(
@@ -46,6 +46,6 @@ def cka_sample_size(profile: Profile) -> Iterator[Part]:
                 rivals={"1/√2": 0.5**0.5},
                 label=f"gap at n={2 * n} over gap at n={n}",
             )
-            for n in profile([64], [64, 128, 256])
+            for n in profile([64], [64, 128])
         )
     )

@@ -64,31 +64,35 @@ def cka_width_inflation(profile: Profile) -> Iterator[Part]:
     resolution = profile(0.01, 0.002)
     dense = np.unique(np.geomspace(n // 16, 2 * widths[-1], 40).astype(int))
     signals = (0.0, 0.5, 0.8)
+    narrow = [n // 16, n // 4]  # Drawn, and not judged: the tolerance is for d ≥ 64.
+    points = {
+        rho: [Mean(sample_cka(n=n, d=d, rho=rho)) for d in narrow]
+        + [on_curve(n, d, rho, resolution) for d in widths]
+        for rho in signals
+    }
     yield Panel(
+        *(Points(f"ρ = {rho:g}", narrow + widths, checks) for rho, checks in points.items()),
         *(
-            Points(f"ρ = {rho}", widths, [on_curve(n, d, rho, resolution) for d in widths])
+            Curve(f"curve, ρ = {rho:g}", dense, [cka_curve(n, d, rho) for d in dense])
             for rho in signals
         ),
-        *(
-            Curve("(d + ρ²n)/(d + n)", dense, [cka_curve(n, d, rho) for d in dense])
-            for rho in signals
-        ),
-        *(Curve("rival: ρ²", dense, rho**2, kind="rival") for rho in signals),
+        *(Curve(f"rival: ρ² = {rho**2:.2g}", dense, rho**2, kind="rival") for rho in signals),
         x="width d",
         y="mean CKA",
-        title=f"n = {n}",
+        title=f"n = {n}, against the curve (d + ρ²n)/(d + n)",
         log_x=True,
     )
     if profile.full:
         sizes = [128, 256, 512, 1024, 2048, 4096]
+        reach = {128: sizes, 2048: sizes[:4]}
         yield Panel(
             *(
-                Points(f"d = {d}", sizes, [on_curve(rows, d, 0.5, resolution) for rows in sizes])
-                for d in (128, 2048)
+                Points(f"d = {d}", ns, [on_curve(rows, d, 0.5, resolution) for rows in ns])
+                for d, ns in reach.items()
             ),
             *(
-                Curve("(d + ρ²n)/(d + n)", sizes, [cka_curve(rows, d, 0.5) for rows in sizes])
-                for d in (128, 2048)
+                Curve(f"curve, d = {d}", sizes, [cka_curve(rows, d, 0.5) for rows in sizes])
+                for d in reach
             ),
             Curve("rival: ρ²", sizes, 0.25, kind="rival"),
             x="rows n",

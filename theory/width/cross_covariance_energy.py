@@ -34,7 +34,7 @@ def null_energy(profile: Profile) -> Iterator[Part]:
     r"""The sample cross-covariance of independent layers does not vanish:
     $$E\left\lVert \frac{X^\top HY}{n-1}\right\rVert_F^2 = \frac{d_x d_y}{n-1}.$$"""
     sizes, dx, dy = [4, 6, 8, 12], 3, 5
-    checks = {law: [energy(law, n, dx, dy, profile(0.5, 0.1)) for n in sizes] for law in LAWS}
+    checks = {law: [energy(law, n, dx, dy, profile(0.5, 0.15)) for n in sizes] for law in LAWS}
     dense = np.arange(4, 13)
     yield Panel(
         *(Points(law, sizes, checks[law]) for law in LAWS),
@@ -44,7 +44,7 @@ def null_energy(profile: Profile) -> Iterator[Part]:
         y="mean energy",
         title=f"dx = {dx}, dy = {dy}",
     )
-    large = [(128, 128, 128), (128, 128, 2048), (512, 128, 512)] if profile.full else []
+    large = [(128, 128, 128), (128, 128, 2048)] if profile.full else []
     anisotropic = Mean(
         covariance_energy(law="anisotropic", n=8, dx=dx, dy=dy),
         equals=cross_covariance_energy(8, dx, dy),

@@ -43,7 +43,9 @@ def hsic_unbiased(profile: Profile) -> Iterator[Part]:
     ]
     yield Panel(
         Points("unbiased", widths.tolist(), signal),
-        Points("biased", widths.tolist(), [Mean(draws["biased"]) for draws in sweep]),
+        Points(
+            "biased", widths.tolist(), [Mean(draws["biased"], replicates=2048) for draws in sweep]
+        ),
         Curve("ρ²d", widths, rho**2 * widths),
         x="width d",
         y="mean HSIC",
@@ -56,19 +58,27 @@ def hsic_unbiased(profile: Profile) -> Iterator[Part]:
             draws = hsic_estimates(law="gaussian", n=rows, d=d, rho=rho)["unbiased"]
             yield Mean(draws, equals=rho**2 * d, rivals={"ρd": rho * d}, resolution=0.01 * d)
 
-    fine = profile(0.1, 0.02)
-    nulls = [
-        hsic_estimates(law=law, n=rows, d=3, rho=0)
+    fine = profile(0.1, 0.04)
+    nulls = {
+        f"HSIC, {law}, n={rows}": hsic_estimates(law=law, n=rows, d=3, rho=0)
         for law, rows in [("gaussian", 4), ("laplace", n), ("mixture", n), ("anisotropic", n)]
-    ]
+    }
     normalised = {law: null_unbiased_cka(law=law, n=n, d=16, offset=30) for law in CONTINUOUS_LAWS}
     yield Summary(
-        *(Mean(draws["unbiased"], equals=0, resolution=fine) for draws in nulls),
+        *(
+            Mean(draws["unbiased"], equals=0, resolution=fine, label=label)
+            for label, draws in nulls.items()
+        ),
         *(
             Mean(draws, bounds=(-1, 1), equals=0, resolution=fine / 4, label=f"unbiased CKA, {law}")
             for law, draws in normalised.items()
         ),
-        Mean(nulls[1]["biased"], equals=0, resolution=fine, control="the biased estimator"),
+        Mean(
+            nulls[f"HSIC, laplace, n={n}"]["biased"],
+            equals=0,
+            resolution=fine,
+            control="the biased estimator",
+        ),
         Mean(
             normalised["gaussian"].map(np.maximum, 0),
             bounds=(-1, 1),

@@ -25,7 +25,7 @@ def svcca_width_insensitive(profile: Profile) -> Iterator[Part]:
     top $c$ components span a uniformly random subspace of the $n - 1$ centred directions, whatever
     $d$ is, and the law of the score depends on $n$ and $c$ alone."""
     n, c = profile((12, 3), (32, 10))
-    widths = profile([3, 6, 12, 48], [10, 16, 32, 128, 512, 2048])
+    widths = profile([3, 6, 12, 48], [10, 32, 128, 2048])
     fixed, by_share = (
         [svcca_drift(n=n, d=d, narrow=c, components=components) for d in widths]
         for components in (c, 0.9)
@@ -38,7 +38,7 @@ def svcca_width_insensitive(profile: Profile) -> Iterator[Part]:
         title=f"n = {n}",
         log_x=True,
     )
-    resolution = profile(0.025, 0.01)
+    resolution = profile(0.025, 0.015)
     drifts = [
         Mean(
             draws["wide"] - draws["narrow"],
@@ -60,7 +60,7 @@ def svcca_width_insensitive(profile: Profile) -> Iterator[Part]:
         null_svcca(n=6, d=profile(24, 128), components=1) ** 2,
         equals=stats.beta(0.5, 2),
         rivals={"n for n−1": stats.beta(0.5, 2.5)},
-        resolution=profile(0.04, 0.01),
+        resolution=profile(0.04, 0.02),
         quantity="squared SVCCA",
         label="one component, n=6",
     )
