@@ -3,13 +3,18 @@
 import re
 from collections.abc import Iterable, Sequence
 
-# An underscore inside a word, and a dot or sign after the start, mean nothing to Markdown.
-_ACTIVE = re.compile(r"[\\`*\[\]<>|~$&#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=\d)[.)](?= )")
+_ACTIVE = re.compile(
+    r"[\\`*\[\]<>|~$#]"
+    r"|&(?=#?\w+;)"  # an entity
+    r"|(?<![^\W_])_|_(?![^\W_])"  # inside a word, an underscore means nothing
+    r"|(?:^|(?<=^ ))[-+](?![\w.])"  # a bullet or a rule, but not a sign
+)
 
 
 def escape(text: object) -> str:
     """One line that renders as `text`, in a paragraph, heading, link or table cell."""
-    return _ACTIVE.sub(lambda match: "\\" + match[0], re.sub(r"\s+", " ", str(text)))
+    line = _ACTIVE.sub(lambda match: "\\" + match[0], re.sub(r"\s+", " ", str(text)))
+    return re.sub(r"^( ?\d+)(?=[.)]( |$))", r"\1\\", line)  # the number of a list item
 
 
 def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:

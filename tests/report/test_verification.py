@@ -48,7 +48,10 @@ def open_offline(browser, path, width, height=800):
     return page
 
 
-@pytest.mark.parametrize("text", [AWKWARD, "# a", "- a", "1. a", "a_b_c", "`a`", "![a](b)", "a\\"])
+@pytest.mark.parametrize(
+    "text",
+    [AWKWARD, "# a", "- a", "---", "1. a", "2)", "-1 & 2. b", "a_b_c", "`a`", "![a](b)", "a\\"],
+)
 def test_escaped_markdown_renders_as_its_text(text):
     for source, tag in (markdown.escape(text), "p"), (markdown.table(["h"], [[text]]), "td"):
         inside = re.search(f"<{tag}>(.*)</{tag}>", rendered(source))[1]
