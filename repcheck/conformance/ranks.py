@@ -33,7 +33,7 @@ class Rule:
         self, observed: float, null: np.ndarray, alpha: float | None = None
     ) -> dict[str, Any]:
         level = {} if self.alpha is None else {"alpha": alpha or self.alpha}
-        return {"observed": float(observed), "null": null, **level}
+        return {"observed": observed, "null": null, **level}
 
 
 def _p(observed: float, null: np.ndarray) -> float:
@@ -79,7 +79,7 @@ def _p_matches(
     rule: Rule, situation: str, cases: Iterable[Scores], cause: str, kind: Kind = "wrong"
 ) -> Findings:
     for observed, null in cases:
-        reply, expected = rule.function(float(observed), null), _p(observed, null)
+        reply, expected = rule.function(observed, null), _p(observed, null)
         if not abs(reply.value - expected) <= _PRECISION * max(expected, 0.2):
             yield Finding(
                 f"{situation}, it {reply}",
@@ -109,7 +109,7 @@ def definition(rule: Rule, rng: np.random.Generator) -> Findings:
                 values = _distinct(rng, count + 1, low, high)
                 for place in (values.argmin(), *range(min(count, 8))):
                     if values[place] != values.max():  # That one is add_one's.
-                        yield values[place], np.delete(values, place)
+                        yield float(values[place]), np.delete(values, place)
 
     cause = "null scores are dropped, sampled or assumed sorted, or p is not the plain rank"
     yield from _p_matches(rule, "on scores without ties", cases(), cause)
@@ -120,6 +120,8 @@ def ties(rule: Rule, rng: np.random.Generator) -> Findings:
     nulls = [rng.permutation(np.arange(count) % 10) / 10 for count in (10, 30, 200)]
     cases = [(0.5, np.array([0.25, 0.5, 0.5, 0.0]))]
     cases += [(tenths / 10, null) for null in nulls for tenths in range(10)]
+    # Numpy casts a plain float to a float32 array's type, and a float64 the other way.
+    cases += [(np.float64(tenths / 10), nulls[0]) for tenths in range(10)]
     cases += [(value, np.full(19, value)) for value in (0.0, 0.3, 1.0)]
     cause = (
         "ties are not all counted: they are split, drawn or made unique, or the observed and the "

@@ -216,14 +216,15 @@ def duplicates(subject: Subject, rng: np.random.Generator) -> Findings:
         x = x[draw.rng.permutation(rows)]
         return x, x + 0.3 * draw.noise(*x.shape) if related else y
 
+    def both(draw: Draw) -> Pair:
+        longer = replace(draw, rows=3 * draw.rows)  # So that copies in x are rarely copies in y.
+        return repeated(False, longer)[0], repeated(False, longer)[0]
+
     cases = [
         Case("when rows of x are repeated", partial(repeated, True)),
         Case("when rows of y are repeated", lambda draw: repeated(True, draw)[::-1]),
         Case("when rows of x are repeated and y is unrelated", partial(repeated, False)),
-        Case(
-            "when both layers repeat rows",
-            lambda draw: (repeated(False, draw)[0], repeated(False, draw)[0]),
-        ),
+        Case("when both layers repeat rows", both),
     ]
     cause = (
         "the first hit is dropped in place of the row itself, so a row can be its own neighbour; "

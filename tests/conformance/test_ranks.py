@@ -60,6 +60,7 @@ def test_a_correct_p_value_passes(function, array):
         (lambda s, null: plain(abs(s), abs(null)), "definition", "two-sided"),
         (lambda s, null: stats.norm.sf(s, null.mean(), null.std()), "definition", "normal"),
         (lambda s, null: plain(s, null.astype("f4").astype(float)), "ties", "rounded differently"),
+        (lambda s, null: plain(s, null.astype("f4")), "ties", "rounded differently"),
         (lambda s, null: plain(s, np.unique(null)), "ties", "unique"),
         (lambda s, null: plain(s, null[:1000]), "definition", "dropped"),
         (lambda s, null: plain(s - 1e-5 * abs(s), null), "close_scores", "isclose"),
