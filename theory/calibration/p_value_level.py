@@ -74,6 +74,9 @@ def every_law(profile: Profile) -> Iterator[Part]:
         x="rows with ties",
         y="P(p ≤ 0.05)",
     )
+    # Ranks that follow position within a tie show only where the ties are long.
+    p = null_p_values(metric="rsa:distance=euclidean", law="binary", n=32, d=2)["p"]
+    yield Rate(p <= ALPHA, at_most=ALPHA, resolution=profile(0.04, 0.02), label="rsa, long ties")
 
 
 def rank_rule(profile: Profile) -> Iterator[Part]:
