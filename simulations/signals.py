@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from repcheck.verification import Stream
+from simulations.geometry.matrices import orthogonal
 from simulations.data import independent_pair
 
 
@@ -42,4 +43,4 @@ def whitened(layer: Tensor) -> Tensor:
 
 def equidistant(stream: Stream, count: int, n: int, dtype: torch.dtype) -> Tensor:
     """Rows at the corners of a randomly turned regular simplex: a wide layer after whitening."""
-    return torch.linalg.qr(stream.normal(count, n, n)).Q.to(dtype).contiguous()
+    return orthogonal(stream, count, n).to(dtype).contiguous()

@@ -56,7 +56,7 @@ def _best_matching(grid: np.ndarray) -> float:
 
 def _each(grids: np.ndarray, summary: Callable[[np.ndarray], float]) -> np.ndarray:
     values = [
-        np.nan if np.isnan(grid).any() else as_score(summary(grid.copy()), summary)
+        np.nan if np.isnan(grid).any() else summary(grid.copy())
         for grid in grids.reshape(-1, *grids.shape[-2:])
     ]
     return np.reshape(values, grids.shape[:-2])
@@ -97,7 +97,23 @@ class Aggregate:
             return None
         return stated if stated is not None or callable(self.rule) else of_metric
 
-    def __call__(self, grids: np.ndarray, tolerance: float) -> np.ndarray:
-        if callable(self.rule):
-            return _each(grids, self.rule)
-        return _RULES[self.rule](grids, self.top_k, tolerance)
+    def __call__(
+        self,
+        grids: np.ndarray,
+        tolerance: float,
+        in_full: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    ) -> np.ndarray:
+        """`in_full` puts back the layers with no score, for a function that goes by position."""
+        if not callable(rule := self.rule):
+            return _RULES[rule](grids, self.top_k, tolerance)
+        if in_full(grids).shape != grids.shape and _goes_by_position(rule, grids[0]):
+            return _each(grids, lambda grid: as_score(rule(in_full(grid)), rule))
+        return _each(grids, lambda grid: as_score(rule(grid), rule))
+
+
+def _goes_by_position(rule: Callable[[np.ndarray], float], grid: np.ndarray) -> bool:
+    try:
+        moved = [as_score(rule(np.roll(grid, 1, axis)), rule) for axis in (0, 1)]
+        return not np.allclose(moved, as_score(rule(grid.copy()), rule), rtol=1e-9, atol=0)
+    except (IndexError, ValueError):  # It needs the full shape.
+        return True

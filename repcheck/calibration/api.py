@@ -105,12 +105,12 @@ def calibrate_layers(
     )
     scores, fields = _calibrate(job, summary, permutations, alpha, groups, shuffle, rng, max_score)
     _warn(fields["notes"])
-    grids = _with_unscored_cells(scores.grids, scores)
+    grids = scores.in_full(scores.grids)
     return LayerCalibration(
         **fields,
         matrix=grids[0],
         null_matrices=grids[1:],
-        cell_p_values=_with_unscored_cells(cell_p_values(scores.grids, scores.tolerance), scores),
+        cell_p_values=scores.in_full(cell_p_values(scores.grids, scores.tolerance)),
         aggregate=summary.name,
         x_names=list(scores.x.names),
         y_names=list(scores.y.names),
@@ -159,7 +159,8 @@ def _calibrate(
     require_power(plan, alpha)
     scores = job.run(plan, seed)
     ceiling = aggregate.ceiling(job.metric.max_score, max_score)
-    ranked = rank_rule(aggregate(scores.grids, scores.tolerance), alpha, ceiling, scores.tolerance)
+    summaries = aggregate(scores.grids, scores.tolerance, scores.in_full)
+    ranked = rank_rule(summaries, alpha, ceiling, scores.tolerance)
     return scores, {
         **{name: value if name == "null" else float(value) for name, value in vars(ranked).items()},
         "metric": job.metric.spec,
@@ -185,16 +186,6 @@ def _flat_cell_notes(scores: Scores, job: Job, grouped: bool) -> list[str]:
         f"{job.metric.spec} is the same for every permutation{where}, which gives p = 1 and a "
         f"score of 0. This happens when {cause}"
     ]
-
-
-def _with_unscored_cells(values: np.ndarray, scores: Scores) -> np.ndarray:
-    shape = (*values.shape[:-2], len(scores.x.names), len(scores.y.names))
-    if values.shape == shape:
-        return values
-    full = np.full(shape, np.nan)
-    rows, columns = np.ix_(list(scores.x.structures), list(scores.y.structures))
-    full[..., rows, columns] = values
-    return full
 
 
 def _warn(notes: list[str]) -> None:

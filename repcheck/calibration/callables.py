@@ -41,9 +41,9 @@ class Rows(Structure):
     def of(cls, source: Source, device: torch.device) -> "Rows":
         given = source.given
         if hasattr(given, "iloc"):
-            return cls([given.to_frame() if given.ndim == 1 else given])
-        matrix = source.array.reshape(source.rows, -1)
-        return cls([matrix.to(device) if isinstance(matrix, Tensor) else matrix])
+            return cls([(given.to_frame() if given.ndim == 1 else given).copy()])
+        matrix = source.dense()
+        return cls([matrix.to(device, copy=True) if isinstance(matrix, Tensor) else matrix.copy()])
 
 
 def _take(layer: Any, order: np.ndarray) -> Any:
@@ -71,7 +71,7 @@ class FunctionMetric(CellByCell[Rows]):
         return name_of(self.function)
 
     def memory(self, n: int, widths: Sequence[int], itemsize: int) -> int:
-        return 3 * itemsize * n * max(widths)
+        return itemsize * n * (sum(widths) + 3 * max(widths))
 
     def prepare(self, layer: Layer) -> Rows:
         return Rows(layer.values.unbind())

@@ -20,7 +20,7 @@ class Source:
 
     name: str
     label: str  # How messages refer to it.
-    array: np.ndarray | Tensor
+    array: Any  # A numpy array or a tensor, or a sparse matrix of either library.
     given: Any
 
     @classmethod
@@ -47,27 +47,38 @@ class Source:
         floating = kind.is_floating_point if isinstance(kind, torch.dtype) else kind.kind == "f"
         return torch.float32 if floating and kind.itemsize <= 4 else torch.float64
 
+    def dense(self) -> np.ndarray | Tensor:
+        """The (n, d) values in their own type, which may share the input's memory."""
+        array = self.array.toarray() if _is_sparse(self.array) else self.array
+        return (array.to_dense() if isinstance(array, Tensor) else array).reshape(self.rows, -1)
+
     def load(self, device: torch.device) -> Tensor:
         """A contiguous (1, n, d) tensor, which may share the input's memory."""
-        array = self.array
+        array = self.dense()
         if isinstance(array, np.ndarray):
             wanted = np.float32 if self.dtype == torch.float32 else np.float64
-            array = torch.from_numpy(np.require(array, wanted, ["C", "W", "A", "E"]))
-        return array.to(device, self.dtype).reshape(1, self.rows, -1).contiguous()
+            array = torch.from_numpy(np.require(array, wanted, ["C", "W", "A", "E"]).ravel())
+        return array.to(device, self.dtype).contiguous().view(1, self.rows, -1)
 
 
-def _numeric(data: Any, label: str) -> np.ndarray | Tensor:
+def _is_sparse(data: Any) -> bool:
+    return hasattr(type(data), "toarray")
+
+
+def _numeric(data: Any, label: str) -> Any:
     try:
         if isinstance(data, list | tuple) and data and all(isinstance(r, Tensor) for r in data):
             data = torch.stack(list(data))
         if isinstance(data, Tensor):
             if data.is_complex():
                 raise TypeError("its values are complex")
-            return data.detach().to_dense().resolve_neg()
+            return data.detach().resolve_neg()
         if np.ma.is_masked(data) and isinstance(data, np.ndarray):
             raise TypeError("some of its values are masked")
-        array = np.asarray(data.toarray() if hasattr(type(data), "toarray") else data)
+        array = data if _is_sparse(data) else np.asarray(data)
         if array.dtype == object:  # A data frame with columns of several types.
+            if str in set(map(type, array.flat)):
+                raise TypeError("some of its values are text, such as a column of names or ids")
             array = array.astype(np.float64)
         if array.dtype.name == "bfloat16":
             array = array.astype(np.float32)

@@ -26,6 +26,16 @@ class Scores:
     grids: np.ndarray  # (K + 1, La, Lb), over the layers that have a score.
     tolerance: float
 
+    def in_full(self, cells: np.ndarray) -> np.ndarray:
+        """Values by cell, with NaN put in for the layers that have no score."""
+        shape = (*cells.shape[:-2], len(self.x.names), len(self.y.names))
+        if cells.shape == shape:
+            return cells
+        full = np.full(shape, np.nan)
+        rows, columns = np.ix_(list(self.x.structures), list(self.y.structures))
+        full[..., rows, columns] = cells
+        return full
+
 
 @dataclass(frozen=True)
 class Job:

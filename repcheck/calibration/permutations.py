@@ -1,6 +1,5 @@
 """Which permutations make the null. All of them are drawn here."""
 
-import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,8 +7,10 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import torch
+from torch import Tensor
 
-from ..kernels.shuffles import shuffle_segments
+from ..kernels import shuffles
 from .inputs import on_host
 from .rank_rule import fewest_permutations
 
@@ -56,32 +57,48 @@ class Group:
             )
         return cls(np.array([0, len(sizes)]), rows.reshape(len(sizes), -1))
 
-    def has_at_most(self, limit: int) -> bool:
+    def size(self, limit: int) -> int:
+        """The number of allowed permutations, or some number above `limit`."""
         size = 1
         for length in np.diff(self.bounds).tolist():
             size *= math.factorial(min(length, 30))
             if size > limit:
-                return False
-        return True
+                break
+        return size
 
-    def draw(self, keys: np.ndarray) -> np.ndarray:
-        return self._of_rows(shuffle_segments(keys, self.bounds))
+    def draw(self, keys: Tensor) -> Tensor:
+        return self._of_rows(shuffles.shuffle(keys, self.bounds.tolist()))
 
-    def all_but_identity(self) -> np.ndarray:
-        segments = itertools.pairwise(self.bounds.tolist())
-        choices = itertools.product(*(itertools.permutations(range(*ends)) for ends in segments))
-        units = np.array([list(itertools.chain(*choice)) for choice in choices], np.int32)
-        return self._of_rows(units)[1:]
+    def numbered(self, numbers: np.ndarray) -> Tensor:
+        """The permutations with these numbers, from 0, the identity, to the group's size less 1."""
+        units = np.tile(np.arange(self.bounds[-1], dtype=np.int32), (len(numbers), 1))
+        draws = np.arange(len(numbers))
+        for segment in np.flatnonzero(np.diff(self.bounds) > 1):
+            first, stop = self.bounds[segment : segment + 2]
+            for i in range(first + 1, stop):  # Fisher–Yates, with the number's digits as choices.
+                numbers, back = np.divmod(numbers, i - first + 1)
+                units[:, i] = units[draws, i - back]
+                units[draws, i - back] = i
+        return self._of_rows(torch.from_numpy(units))
 
-    def _of_rows(self, units: np.ndarray) -> np.ndarray:
+    def _of_rows(self, units: Tensor) -> Tensor:
         if self.members is None:
             return units
-        return self.members[units].reshape(len(units), -1).take(np.argsort(self.members.ravel()), 1)
+        places = np.argsort(self.members.ravel())
+        members, back = (torch.from_numpy(part).to(units.device) for part in (self.members, places))
+        return members.index_select(0, units.flatten()).view(len(units), -1).index_select(1, back)
 
 
 def _group_codes(groups: Any, n: int) -> np.ndarray:
     """Number the labels by first appearance, so that their names do not affect the draws."""
-    labels = np.asarray(on_host(groups), dtype=object)
+    if isinstance(groups, list | tuple):  # Entries may be tuples, or the items of a tensor.
+        entries = [
+            e.item() if isinstance(e, Tensor) else tuple(e) if isinstance(e, list) else e
+            for e in groups
+        ]
+        labels = np.fromiter(entries, object)
+    else:
+        labels = np.ma.asarray(on_host(groups), dtype=object)  # A masked label lists as None.
     if labels.shape not in ((n,), (n, 1)):
         raise ValueError(
             f"groups needs one label for each of {n} rows, and has shape {labels.shape}"
@@ -97,18 +114,22 @@ def _group_codes(groups: Any, n: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class Plan:
-    """The identity and then `count` orders. `orders(part)` makes (sets, len(part), n) of them."""
+    """The identity and then `count` orders, of which `orders` makes (sets, part, n) on a device."""
 
     count: int
     exact: bool
-    orders: Callable[[slice], np.ndarray]
+    orders: Callable[[slice, torch.device], Tensor]
 
     @classmethod
-    def listed(cls, null: np.ndarray, sets: int, exact: bool = False) -> "Plan":
+    def listed(cls, null: np.ndarray, sets: int) -> "Plan":
         """From the null's orders: (K, n) for all data sets, or (sets, K, n)."""
         orders = np.insert(null.astype(np.int32), 0, np.arange(null.shape[-1]), axis=-2)
         orders = np.broadcast_to(orders, (sets, *orders.shape[-2:]))
-        return cls(null.shape[-2], exact, lambda part: orders[:, part].copy())
+        return cls(
+            null.shape[-2],
+            False,
+            lambda part, device: torch.from_numpy(orders[:, part].copy()).to(device),
+        )
 
 
 def no_permutations(n: int, sets: int = 1) -> Plan:
@@ -126,21 +147,22 @@ def plan_permutations(
     count = int(permutations)
     if count < 1:
         raise ValueError(f"permutations must be at least 1, not {permutations!r}")
-    if group.has_at_most(count + 1):
-        return Plan.listed(group.all_but_identity(), sets, exact=True)
+    if (size := group.size(count + 1)) <= count + 1:
+
+        def in_turn(part: slice, device: torch.device) -> Tensor:
+            return group.numbered(np.arange(part.start, part.stop)).to(device).repeat(sets, 1, 1)
+
+        return Plan(size - 1, True, in_turn)
     stream = np.random.SeedSequence(seed, spawn_key=(PERMUTATION_STREAM,))
 
-    def orders(part: slice) -> np.ndarray:
+    def orders(part: slice, device: torch.device) -> Tensor:
         # One key per draw, so that a draw does not depend on how the work is split.
-        keys = (
-            np.random.PCG64(stream)
-            .advance(part.start * sets)
-            .random_raw((part.stop - part.start, sets))
-        )
-        drawn = group.draw(keys.T.ravel()).reshape(sets, -1, n)
+        draws = part.stop - part.start
+        keys = np.random.PCG64(stream).advance(part.start * sets).random_raw((draws, sets))
+        by_set = keys.T.ravel().view(np.int64)
         if part.start == 0:
-            drawn[:, 0] = np.arange(n)
-        return drawn
+            by_set[::draws] = 0
+        return group.draw(torch.from_numpy(by_set).to(device)).view(sets, draws, n)
 
     return Plan(count, False, orders)
 

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from ..kernels.devices import at_a_time
-from ..kernels.threads import map_in_threads
+from ..kernels.threads import map_in_threads, safe_after_fork
 from ..metrics import Metric, parse
 from ..metrics.base import Structure
 from ..metrics.layer import Layer
@@ -59,6 +59,7 @@ class PreparedLayers:
         return any(structure.tied_share for structure in self.structures.values())
 
 
+@safe_after_fork
 def prepare(
     models: Mapping[tuple[int, ...], Sequence[Source]], metric: Metric[Any], device: torch.device
 ) -> list[PreparedLayers]:
@@ -91,7 +92,7 @@ def _structure(
     """The prepared layer, or why it has no score."""
     layer = Layer.of(source.load(device), source.label, dtype, tie_seed)
     if layer.constant[0]:
-        return f"{source.label} is constant (all its rows are equal), so it has no score"
+        return f"{source.label} is constant (its rows are equal, to rounding), so it has no score"
     if isinstance(metric, FunctionMetric):
         return Rows.of(source, device)
     structure: Structure = metric.prepare(layer)

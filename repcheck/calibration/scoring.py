@@ -7,12 +7,14 @@ import numpy as np
 import torch
 
 from ..kernels.devices import chunks
+from ..kernels.threads import safe_after_fork
 from ..metrics import Metric
 from ..metrics.base import Structure
 from .permutations import Plan
 from .progress import with_progress
 
 
+@safe_after_fork
 def score_draws(
     metric: Metric[Any],
     xs: Sequence[Structure],
@@ -27,6 +29,6 @@ def score_draws(
     most = metric.draws_per_step if device.type == "cpu" and sets == 1 else None
     parts = chunks(plan.count + 1, sets * (24 * n + 32 * len(xs) * len(ys)), device, most)
     for part in with_progress(parts, len(parts), "Permuting") if sets == 1 else parts:
-        orders = torch.from_numpy(plan.orders(part)).to(device)
+        orders = plan.orders(part, device)
         scores[:, part] = metric.score(xs, ys, orders).cpu().numpy()
     return scores

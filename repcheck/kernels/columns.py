@@ -10,7 +10,7 @@ from .threads import in_threads
 
 
 @jit
-def _summarise(x: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
+def _summarise(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     sets, n, d = x.shape
     means, facts = np.zeros((sets, 1, d)), np.zeros((sets, 4))
     low, high = np.empty(d, x.dtype), np.empty(d, x.dtype)
@@ -27,23 +27,23 @@ def _summarise(x: np.ndarray, step: float) -> tuple[np.ndarray, np.ndarray]:
         for j in range(d):
             extent, peak = np.float64(high[j]) - low[j], max(high[j], -low[j])
             found[0], found[1] = max(found[0], extent), max(found[1], peak)
-            found[2] = max(found[2], extent > step * peak)
+            found[2] = max(found[2], peak if extent else 0)
             found[3] = max(found[3], not np.isfinite(total[j]))
             total[j] = min(max(total[j] / n, low[j]), high[j])
     return means, facts
 
 
-@on_cpu_use(lambda x, step: tuple(map(torch.from_numpy, _summarise(x.contiguous().numpy(), step))))
-def summarise(x: Tensor, step: float) -> tuple[Tensor, Tensor]:
+@on_cpu_use(lambda x: tuple(map(torch.from_numpy, _summarise(x.contiguous().numpy()))))
+def summarise(x: Tensor) -> tuple[Tensor, Tensor]:
     """The column means, exact for a constant column, and four facts about each data set.
 
-    They are the largest range of a column, the largest magnitude, whether some column varies by
-    more than `step` of its own magnitude, and whether some column's sum is not finite.
+    They are the largest range of a column, the largest magnitude, the largest magnitude in a
+    column that varies, and whether some column's sum is not finite.
     """
     low, high = (end.double() for end in torch.aminmax(x, dim=1, keepdim=True))
     mean = x.mean(1, keepdim=True, dtype=torch.float64)
     ranges, peaks = high - low, torch.maximum(high, -low)
-    facts = torch.cat([ranges, peaks, ranges > step * peaks, ~mean.isfinite()], 1).amax(2)
+    facts = torch.cat([ranges, peaks, peaks * (ranges > 0), ~mean.isfinite()], 1).amax(2)
     return mean.clamp(low, high), facts
 
 

@@ -36,9 +36,9 @@ def _contract_pair(
             for draw in range(first, last):
                 i = inverses[item, draw, row]
                 left, order = a[item, i], orders[item, draw]
-                below = a.dtype.type(0)
+                below = 0.0
                 for j in range(i):
-                    below += left[j] * right[np.uint32(order[j])]
+                    below += np.float64(left[j]) * right[np.uint32(order[j])]
                 out[item, draw, 0, 0] += 2.0 * below + np.float64(left[i]) * right[row]
         start += last - first
 
@@ -60,8 +60,8 @@ def _contract_grid(
     lanes = VECTOR_BYTES // size
     strips = -(-len(b) // lanes)
     tile = aligned_zeros(strips * n * lanes, like)
-    block = aligned_zeros(ROWS * lanes, like)
-    entries, sums = pointer_to(tile.ctypes.data, like), pointer_to(block.ctypes.data, like)
+    block = aligned_zeros(ROWS * lanes, out)
+    entries, sums = pointer_to(tile.ctypes.data, like), pointer_to(block.ctypes.data, out)
     rows = np.empty(ROWS, np.int64)
     while start < stop:
         item, first = divmod(start, draws)
@@ -80,8 +80,7 @@ def _contract_grid(
                     for r in range(ROWS):
                         rows[r] = a[min(top + r, len(a) - 1)] + (item * n + i) * n * size
                     for strip in range(strips):
-                        address = np.int64(tile.ctypes.data) + strip * n * VECTOR_BYTES
-                        multiply_block(rows, address, order, i, block)
+                        multiply_block(rows, tile, strip * n * lanes, order, i, block)
                         on_diagonal = (strip * n + row) * lanes
                         for r in range(min(ROWS, len(a) - top)):
                             diagonal = np.float64(pointer_to(rows[r], like)[i])

@@ -62,7 +62,7 @@ def _multiply(
     lanes = VECTOR_BYTES // left.itemsize
     panels = -(-columns // (_PANEL * lanes))
     tile = aligned_zeros(min(_DEPTH, length) * _PANEL * lanes, left)
-    block = aligned_zeros(ROWS * lanes, left)
+    block = aligned_zeros(ROWS * lanes, out)
     rows = np.empty(ROWS, np.int64)
     for task in range(start, stop):
         item, draw = divmod(task // panels, draws)
@@ -78,8 +78,7 @@ def _multiply(
                 for r in range(ROWS):
                     rows[r] = origin + (min(row + r, height - 1) * length + top) * left.itemsize
                 for strip in range(0, width, lanes):
-                    address = np.int64(tile.ctypes.data) + strip * depth * left.itemsize
-                    multiply_block(rows, address, None, depth, block)
+                    multiply_block(rows, tile, strip * depth, None, depth, block)
                     sums = pointer_to(block.ctypes.data, block)
                     used = min(lanes, width - strip)
                     for r in range(min(ROWS, height - row)):

@@ -7,6 +7,8 @@ from torch import Tensor
 from .compiled import empty, jit, on_cpu_use
 from .threads import in_threads
 
+_TINY = float(np.finfo(float).tiny)
+
 
 @jit
 def _largest(
@@ -201,14 +203,20 @@ def _assign_ranks(values: np.ndarray, order: np.ndarray, tolerance: np.ndarray) 
     out = np.empty((sets, count))
     for item in range(sets):
         row, places = values[item], order[item]
+        width = max(tolerance[item], _TINY)
         first, previous = 0, row[places[0]]
+        origin, band = previous, 0.0
         for last in range(1, count + 1):
             value = row[places[last]] if last < count else np.inf
-            if value - previous > tolerance[item]:
+            apart = value - previous > width
+            if apart:
+                origin = value
+            step = 0.0 if apart else np.floor((value - origin) / width)
+            if apart or step != band:
                 for tied in range(first, last):
                     out[item, places[tied]] = (first + last - count) / 2
                 first = last
-            previous = value
+            previous, band = value, step
     return out
 
 
@@ -219,8 +227,15 @@ def _centred_ranks_cpu(values: Tensor, tolerance: Tensor) -> Tensor:
 
 @on_cpu_use(_centred_ranks_cpu)
 def centred_ranks(values: Tensor, tolerance: Tensor) -> Tensor:
-    """Ranks less their mean. Values within `tolerance` of the next share their average rank."""
+    """Ranks less their mean, where values within `tolerance` share their average rank.
+
+    A chain of such values is cut into bands that wide, or it could swallow any range.
+    """
     ordered, order = values.sort()
-    runs = (ordered.diff(prepend=ordered[:, :1]) > tolerance[:, None]).cumsum(1)
+    width = tolerance.clamp(min=_TINY)[:, None]
+    apart = ordered.diff(prepend=ordered[:, :1]) > width
+    chains = apart.cumsum(1)
+    bands = ((ordered - ordered.gather(1, torch.searchsorted(chains, chains))) / width).floor_()
+    runs = (apart | (bands.diff(prepend=bands[:, :1]) != 0)).cumsum(1)
     first, last = torch.searchsorted(runs, runs), torch.searchsorted(runs, runs, right=True)
     return torch.empty_like(values).scatter_(1, order, (first + last - runs.shape[1]).double() / 2)

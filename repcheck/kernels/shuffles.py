@@ -8,12 +8,7 @@ from .compiled import jit, on_cpu_use
 
 
 @jit
-def shuffle_segments(keys: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """One uniform permutation per uint64 key, of each range bounds[s]..bounds[s + 1] in itself.
-
-    Fisher–Yates on SplitMix64 (Steele et al. 2014): numpy's shuffle takes longer than a whole
-    calibration on a GPU. Each choice is off uniform by less than n/2⁶⁴.
-    """
+def _shuffle(keys: np.ndarray, bounds: np.ndarray) -> np.ndarray:
     u64, n = np.uint64, bounds[-1]
     out = np.empty((len(keys), n), np.int32)
     firsts, choices, places = np.empty(n, np.uint32), np.empty(n, np.uint32), np.empty(n, np.uint32)
@@ -21,7 +16,7 @@ def shuffle_segments(keys: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         for i in range(bounds[segment], bounds[segment + 1]):
             firsts[i], choices[i] = bounds[segment], i - bounds[segment] + 1
     for draw in range(len(keys)):
-        key, order = keys[draw], out[draw]
+        key, order = u64(keys[draw]), out[draw]
         for i in range(n):
             bits = key + u64(i + 1) * u64(0x9E3779B97F4A7C15)
             bits = (bits ^ (bits >> u64(30))) * u64(0xBF58476D1CE4E5B9)
@@ -29,9 +24,24 @@ def shuffle_segments(keys: np.ndarray, bounds: np.ndarray) -> np.ndarray:
             carry = ((bits & u64(0xFFFFFFFF)) * u64(choices[i])) >> u64(32)
             places[i] = firsts[i] + (((bits >> u64(32)) * u64(choices[i]) + carry) >> u64(32))
         for i in range(n):
-            order[i] = order[places[i]]
-            order[places[i]] = i
+            place = places[i] if key else np.uint32(i)
+            order[i] = order[place]
+            order[place] = i
     return out
+
+
+def _shuffle_on_host(keys: Tensor, bounds: list[int]) -> Tensor:
+    return torch.from_numpy(_shuffle(keys.cpu().numpy(), np.array(bounds)))
+
+
+@on_cpu_use(_shuffle_on_host)
+def shuffle(keys: Tensor, bounds: list[int]) -> Tensor:
+    """One uniform permutation per 64-bit key, of each range bounds[s]..bounds[s + 1] in itself.
+
+    Fisher–Yates on SplitMix64 (Steele et al. 2014): numpy's shuffle takes longer than a whole
+    calibration on a GPU. Each choice is off uniform by less than n/2⁶⁴. Key 0 gives the identity.
+    """
+    return _shuffle_on_host(keys, bounds).to(keys.device)
 
 
 @jit

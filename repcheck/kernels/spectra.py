@@ -6,7 +6,7 @@ from scipy.linalg import eigh_tridiagonal, lapack
 from torch import Tensor
 
 from .compiled import on_cpu_use
-from .devices import has_fast_float64
+from .devices import chunks, has_fast_float64
 from .products import gram, product
 from .threads import in_threads
 from .tridiagonal import reflect_back, tridiagonalise
@@ -20,6 +20,12 @@ _BATCHED_SOLVER = 32
 
 def smaller_gram(matrices: Tensor) -> Tensor:
     return gram(matrices if matrices.shape[1] <= matrices.shape[2] else matrices.mT)
+
+
+def _in_parts(matrices: Tensor) -> list[Tensor]:
+    """cuSOLVER takes about a megabyte of workspace for each matrix of a batch, however small."""
+    size = 2**20 if matrices.is_cuda else 0
+    return [matrices[part] for part in chunks(len(matrices), size, matrices.device)]
 
 
 def _eigenvalues_cpu(matrices: Tensor) -> Tensor:
@@ -39,7 +45,7 @@ def _eigenvalues_cpu(matrices: Tensor) -> Tensor:
 @on_cpu_use(_eigenvalues_cpu)
 def eigenvalues(matrices: Tensor) -> Tensor:
     """Of symmetric float64 matrices, in rising order. The matrices may be overwritten."""
-    return torch.linalg.eigvalsh(matrices)
+    return torch.cat([torch.linalg.eigvalsh(part) for part in _in_parts(matrices)])
 
 
 def _nuclear_norms_by_eigenvalues(matrices: Tensor, accuracy: float) -> Tensor:
@@ -64,11 +70,8 @@ def nuclear_norms(matrices: Tensor, accuracy: float) -> Tensor:
     ⟨Q, M⟩.
     """
     count, rank = len(matrices), min(matrices.shape[1:])
-    if (
-        rank <= _BATCHED_SOLVER
-        or count < 4
-        or (matrices.is_cuda and not has_fast_float64(matrices.device))
-    ):
+    one_solve = count < 4 or (rank <= _BATCHED_SOLVER and count <= 1024)
+    if not rank or one_solve or (matrices.is_cuda and not has_fast_float64(matrices.device)):
         return _nuclear_norms_by_eigenvalues(matrices, accuracy)
     wide = matrices if matrices.shape[1] == rank else matrices.mT
     norms = torch.linalg.matrix_norm(wide, keepdim=True)
@@ -103,8 +106,11 @@ def _top_eigenpairs_cpu(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
 
 def _top_eigenpairs(matrices: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The largest eigenvalues and their vectors as columns. The matrices may be overwritten."""
-    values, vectors = torch.linalg.eigh(matrices)
-    return values[:, -count:].flip(1), vectors[:, :, -count:].flip(2)
+    solved = [torch.linalg.eigh(part) for part in _in_parts(matrices)]
+    values, vectors = (
+        torch.cat(parts)[..., -count:].flip(-1) for parts in zip(*solved, strict=True)
+    )
+    return values, vectors
 
 
 top_eigenpairs = on_cpu_use(_top_eigenpairs_cpu)(_top_eigenpairs)

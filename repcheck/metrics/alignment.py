@@ -10,6 +10,7 @@ from torch import Tensor
 
 from ..kernels.columns import pair_sums
 from ..kernels.dense import contract
+from ..kernels.devices import chunks
 from ..kernels.matrices import norms, row_sums, subtract_margins, to_squared_distances
 from ..kernels.products import gram
 from .base import Metric, Structure
@@ -25,7 +26,7 @@ class Matrix(Structure):
 @dataclass(frozen=True)
 class Alignment(Metric[Matrix]):
     # Bytes per entry of the n×n matrix that preparing one layer takes on top of the result.
-    scratch: ClassVar[int] = 8
+    scratch: ClassVar[int] = 16
 
     @abstractmethod
     def matrix(self, layer: Layer) -> Tensor:
@@ -55,9 +56,9 @@ def squared_distances(layer: Layer, dtype: torch.dtype) -> Tensor:
     matrix = gram(rows)
     # ‖a‖² + ‖b‖² − 2⟨a, b⟩ cancels for close rows, so those are subtracted directly.
     closeness = 1e-2 if dtype == torch.float32 else 1e-4
-    item, i, j = to_squared_distances(matrix, squares, closeness).T
-    if len(item):
-        n = matrix.shape[1]
+    close, n = to_squared_distances(matrix, squares, closeness), matrix.shape[1]
+    for part in chunks(len(close), 64, close.device):
+        item, i, j = close[part].T
         exact = pair_sums(layer.values, item * n + i, item * n + j, True) / layer.spread[item] ** 2
         matrix[item, i, j] = matrix[item, j, i] = exact.to(dtype)
     return matrix

@@ -83,12 +83,21 @@ def span(layer: Layer, columns: Tensor) -> Basis:
     margin = 1 + 4 * max(n, d) * EPS * diagonal.sum(1, keepdim=True)
     if d >= n:
         squares += (2 * margin[:, :, None] + diagonal.mean(1)[:, None, None]) / n
-    diagonal -= margin
-    if torch.linalg.cholesky_ex(squares).info.any():
+    if torch.linalg.cholesky_ex(squares.diagonal_scatter(diagonal - margin, 0, 1, 2)).info.any():
         vectors, values, _ = torch.linalg.svd(scaled, full_matrices=False)
         return _truncated(vectors, (values > 1).sum(1), layer)
-    vectors = torch.linalg.qr(scaled).Q if d < n else _helmert(n, scaled).expand(sets, -1, -1)
+    vectors = _orthonormal(scaled, squares) if d < n else _helmert(n, scaled).expand(sets, -1, -1)
     return _truncated(vectors, torch.full((sets,), d, device=scaled.device), layer)
+
+
+def _orthonormal(columns: Tensor, squares: Tensor) -> Tensor:
+    """Cholesky QR, twice: accurate at the conditioning that `span` has shown, and batched on a GPU."""
+
+    def whiten(rows: Tensor, squares: Tensor) -> Tensor:
+        return torch.linalg.solve_triangular(torch.linalg.cholesky(squares), rows, upper=False)
+
+    rows = whiten(columns.mT, squares)
+    return whiten(rows, gram(rows)).mT
 
 
 def _helmert(n: int, like: Tensor) -> Tensor:

@@ -43,7 +43,7 @@ class Search:
         if self.distance == "cosine":
             if dtype == torch.float64:
                 return self.rows, None, 4 * self.terms * EPS
-            centre, unit = summarise(self.rows, 0.0)[0], torch.ones_like(unit)
+            centre, unit = summarise(self.rows)[0], torch.ones_like(unit)
         centred, squares = shift(self.rows, centre, unit, dtype)
         uncentred = (
             torch.zeros_like(squares)

@@ -121,7 +121,6 @@ class RBFCKA(Alignment):
     """
 
     name = "cka_rbf"
-    scratch = 12
     undefined_because = "its kernel is flat at this bandwidth"
     bandwidth: float = 1.0
     sigma: float | None = None

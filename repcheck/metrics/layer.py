@@ -11,6 +11,9 @@ from ..kernels.columns import shift, summarise
 
 # Beyond this, squares of float64 values leave its range.
 _EXTREME = 1e100
+# One row, computed in different batches, differs by rounding at the scale of its largest values:
+# GPT-2's state at the start token varies with the text's length by up to 14 such steps.
+_ROUNDING_STEPS = 64
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,16 @@ class Layer:
     def of(
         cls, values: Tensor, label: str, dtype: torch.dtype, tie_seed: tuple[int, ...]
     ) -> "Layer":
-        # Rows that differ only in their last bit were one row, computed in different batches.
-        mean, facts = summarise(values, 2 * torch.finfo(values.dtype).eps)
-        _, peak, varies, suspect = facts.cpu().numpy().T
+        mean, facts = summarise(values)
+        extent, peak, varying_peak, suspect = facts.cpu().numpy().T
         if suspect.any():
             _refuse_non_finite(values, label)
         if (top := float(peak.max())) > _EXTREME or 0 < top < 1 / _EXTREME:
             unit = float(np.ldexp(1.0, np.frexp(top)[1] - 1))
             return replace(cls.of(values / unit, label, dtype, tie_seed), unit=unit)
-        spread = facts[:, 0] if varies.all() else facts[:, 0].where(facts[:, 2] > 0, 1.0)
-        return cls(values, mean, spread, varies == 0, dtype, tie_seed)
+        constant = extent <= _ROUNDING_STEPS * torch.finfo(values.dtype).eps * varying_peak
+        spread = facts[:, 0].where(facts[:, 0] > 0, 1.0) if constant.any() else facts[:, 0]
+        return cls(values, mean, spread, constant, dtype, tie_seed)
 
     def with_values(self, values: Tensor) -> "Layer":
         """A layer derived from this one, such as its rows scaled to length 1."""

@@ -4,6 +4,7 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 
 import torch
 from torch import Tensor
@@ -58,7 +59,7 @@ class _Canonical(Decomposed[Basis]):
 
     @abstractmethod
     def score_ranks(self, x: Basis, y: Basis, orders: Tensor, forced: int) -> Tensor:
-        """Scores where all ranks are equal, and `forced` correlations are 1 by dimension alone."""
+        """Scores where all ranks are equal, taking `forced` correlations as 1 by dimension."""
 
     def score_pair(self, x: Basis, y: Basis, orders: Tensor) -> Tensor:
         n = orders.shape[2]
@@ -70,7 +71,9 @@ class _Canonical(Decomposed[Basis]):
             if max(p, q) < n - 1:
                 items = codes == code
                 pair = (x, y) if len(kinds) == 1 else (x.subset(items, p), y.subset(items, q))
-                scores[items] = self.score_ranks(*pair, orders[items], max(0, p + q - (n - 1)))
+                # A GPU finds complements one data set at a time, which costs more than they save.
+                forced = max(0, p + q - (n - 1)) if orders.is_cpu or len(orders) == 1 else 0
+                scores[items] = self.score_ranks(*pair, orders[items], forced)
         return scores.clamp_(max=1)
 
 
@@ -111,7 +114,7 @@ class SVCCA(CCA):
     components: float = 10
 
     def __post_init__(self) -> None:
-        share = isinstance(self.components, float) and self.components < 1
+        share = isinstance(self.components, Real) and float(self.components) < 1
         try:
             self._require_positive("components", whole=not share)
         except ValueError as error:

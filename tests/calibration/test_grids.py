@@ -78,7 +78,7 @@ def test_a_constant_layer_is_left_out_with_a_warning(aggregate):
     clean = rc.calibrate_layers(XS, YS, aggregate=aggregate, permutations=19, rng=0)
     assert result.x_names == list(layers)
     assert np.isnan([result.matrix[1], result.cell_p_values[1], result.null_matrices[0, 1]]).all()
-    np.testing.assert_array_equal(result.null, clean.null)
+    np.testing.assert_allclose(result.null, clean.null, 1e-14)
     np.testing.assert_array_equal(result.cell_p_values[[0, 2, 3]], clean.cell_p_values)
 
 
@@ -118,3 +118,11 @@ def test_prepared_models_may_not_share_their_tie_breaking():
 def test_a_bad_grid_is_named(xs, options, cause):
     with pytest.raises(ValueError, match=cause):
         rc.calibrate_layers(xs, YS, **options)
+
+
+@pytest.mark.filterwarnings("ignore:.*is constant")
+def test_a_function_sees_each_cell_in_its_place_beside_a_constant_layer():
+    result = rc.calibrate_layers(
+        [0 * XS[0], XS[0]], [YS[0], XS[0]], aggregate=lambda grid: np.nanmean(grid.diagonal())
+    )
+    assert result.observed == pytest.approx(1)

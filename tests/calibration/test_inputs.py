@@ -31,6 +31,7 @@ FORMS = {
     "list of tensors": (list(torch.tensor(X, requires_grad=True)), X),
     "read-only": (read_only(X), X),
     "negative strides": (X[:, ::-2], X[:, ::-2].copy()),
+    "a flipped axis of length 1": (np.flip(X[:, None].copy(), 1), X),
     "column-major": (np.asfortranarray(X), X),
     "transposed tensor": (torch.tensor(X.T.copy()).T, X),
     "big-endian": (X.astype(">f8"), X),
@@ -138,7 +139,7 @@ def with_value(value):
         (np.where(X > 0, np.nextafter(3.0, 4), 3.0), "cka", "x is constant"),
         (X + 1j, "cka", "complex"),
         (np.ma.masked_less(X, 0), "cka", "masked"),
-        (pd.DataFrame(X).assign(name="a"), "cka", "x is not a rectangular array of real numbers"),
+        (pd.DataFrame(X).assign(id="7"), "cka", "real numbers: some of its values are text"),
         ([[1, 2], [3]], "cka", "x is not a rectangular array"),
         (X[:, :0], "cka", r"shape \(48, 0\)"),
         (3.0, "cka", "no rows"),
@@ -161,5 +162,8 @@ def test_a_job_that_cannot_fit_is_refused_before_its_data_is_read():
     unread = np.broadcast_to(np.float32(np.nan), (3_000_000, 1000))
     with pytest.raises(ValueError, match=r"rsa.* 3,000,000 rows needs about [\d,.]+ GB"):
         rc.calibrate(unread, unread, "rsa")
+    huge = scipy.sparse.csr_array((10**6, 10**6))
+    with pytest.raises(ValueError, match="GB of memory"):
+        rc.similarity(huge, huge)
     with pytest.raises(ValueError, match=r"10,000,000,000,000 permutations needs about"):
         rc.calibrate(X, Y, permutations=10**13)

@@ -75,3 +75,17 @@ def test_the_tie_tolerance_leaves_power_on_very_wide_layers(device):
     assert (
         rc.calibrate(shared + x / 2, shared + y / 2, "cka", rng=0, device=device).p_value == 1 / 201
     )
+
+
+@pytest.mark.parametrize("metric", ["cka", "cka_unbiased", "cka_rbf", "dcor", "rsa"])
+@pytest.mark.parametrize(("layers", "d"), [(1, 300), (2, 300), (1, 5)])
+def test_sums_over_sorted_repeated_rows_do_not_drift(metric, layers, d, device):
+    rows = np.arange(800)
+    for seed in range(5):
+        values = np.random.default_rng(seed).standard_normal((8, d), np.float32)
+        x, y = values[rows // 400], values[2 + rows // 400] + 0.3 * values[4 + rows // 200]
+        with pytest.warns(UserWarning, match="constant within each group"):
+            result = rc.calibrate_layers(
+                [x] * layers, [y], metric, groups=rows // 400, permutations=19, device=device
+            )
+        assert result.p_value == 1

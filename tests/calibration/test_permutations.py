@@ -16,7 +16,7 @@ LABELS = np.array(list("abcabcabc"))
 
 def orders_of(n, count, groups=None, shuffle="within"):
     plan = plan_permutations(n, count, groups, shuffle, seed=0)
-    return plan.orders(slice(1, plan.count + 1))[0]
+    return plan.orders(slice(1, plan.count + 1), torch.device("cpu"))[0].numpy()
 
 
 @pytest.mark.parametrize(
@@ -25,8 +25,8 @@ def orders_of(n, count, groups=None, shuffle="within"):
 )
 def test_draws_are_uniform_on_the_group_that_enumeration_lists(n, groups, shuffle, size):
     listed = {tuple(order) for order in orders_of(n, 999, groups, shuffle)} | {tuple(range(n))}
-    keys = np.random.PCG64(0).random_raw(100 * size)
-    drawn = Counter(map(tuple, Group.of(n, groups, shuffle).draw(keys)))
+    keys = torch.tensor(np.random.PCG64(0).random_raw(100 * size).view(np.int64))
+    drawn = Counter(map(tuple, Group.of(n, groups, shuffle).draw(keys).tolist()))
     assert len(listed) == size
     assert set(drawn) == listed
     assert stats.chisquare(list(drawn.values())).pvalue > 1e-6
@@ -55,6 +55,8 @@ def test_group_labels_may_be_of_any_kind():
         pd.Series(names),
         torch.tensor(9 - codes),
         codes[:, None],
+        list(torch.tensor(codes)),
+        [(code % 2, code // 2) for code in codes],
         pd.Categorical(codes),
     ):
         assert rc.calibrate(x, y, groups=groups, rng=0) == expected
@@ -93,6 +95,7 @@ def test_one_seed_gives_one_null_on_every_device_and_chunk_size(metric, device, 
         ({"groups": range(12)}, "allow only 0 permutations"),
         ({"groups": [0] * 11}, "one label for each of 12 rows"),
         ({"groups": [0.0] * 11 + [np.nan]}, "no label at row 11"),
+        ({"groups": np.ma.masked_equal([1] * 11 + [2], 2)}, "no label at row 11"),
         ({"groups": pd.array([1] * 11 + [None])}, "no label at row 11"),
         ({"groups": [0] * 5 + [1] * 7, "shuffle": "blocks"}, "5 to 7 rows"),
         ({"groups": [0, 1, 2] * 4, "shuffle": "blocks"}, "allow only 5 permutations"),

@@ -1,5 +1,6 @@
 """The hot loops against numpy, at sizes that cross their blocks, tiles and threads."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import pytest
 import torch
 
 import repcheck as rc
-from repcheck.kernels import columns, dense, products, selection, sparse, spectra
+from repcheck.kernels import columns, dense, products, selection, shuffles, sparse, spectra
 from repcheck.kernels.compiled import _triton_twins
 from repcheck.kernels.threads import in_threads
 from tests.samples import random_orders, related
@@ -94,9 +95,9 @@ def test_passes_over_a_layer(shape, dtype, device):
     x = (RNG(0).standard_normal(shape) - 2).astype(dtype)
     x[:, 1] = 0
     tensor, wide = torch.tensor(x, device=device), x.astype(float)
-    mean, facts = columns.summarise(tensor, 1e-7)
+    mean, facts = columns.summarise(tensor)
     np.testing.assert_allclose(mean.cpu(), wide.mean(1, keepdims=True), 1e-13)
-    expected = [[np.ptp(z, axis=0).max(), np.abs(z).max(), 1, 0] for z in wide]
+    expected = [[np.ptp(z, axis=0).max(), np.abs(z).max(), np.abs(z).max(), 0] for z in wide]
     np.testing.assert_array_equal(facts.cpu(), expected)
     moved, squares = columns.shift(tensor, mean, facts[:, 0], torch.float64)
     centred = (wide - wide.mean(1, keepdims=True)) / facts[:, :1, None].cpu().numpy()
@@ -145,6 +146,33 @@ def test_singular_values_and_vectors(shape, device):
     np.testing.assert_allclose(vectors.swapaxes(1, 2) @ vectors, [np.eye(2)] * 4, atol=1e-9)
 
 
+@pytest.mark.parametrize("n", [5, 64, 1031, 2500])
+def test_shuffles_are_fisher_yates_on_splitmix(n, device):
+    def by_hand(key):
+        order = []
+        for i in range(n):
+            bits = (key + (i + 1) * 0x9E3779B97F4A7C15) % 2**64
+            bits = (bits ^ bits >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+            bits = (bits ^ bits >> 27) * 0x94D049BB133111EB % 2**64
+            order.append(i)
+            place = bits * (i + 1) >> 64
+            order[i], order[place] = order[place], i
+        return order
+
+    keys = [1, -7, 2**62 + 12345]
+    found = shuffles.shuffle(torch.tensor([0, *keys], device=device), [0, n])
+    assert found.tolist() == [list(range(n)), *map(by_hand, keys)]
+
+
+def test_a_large_batch_of_tiny_matrices(device):
+    a = RNG(0).standard_normal((70_000, 3, 2))
+    tensor, singular = torch.tensor(a, device=device), np.linalg.svd(a, compute_uv=False)
+    np.testing.assert_allclose(spectra.nuclear_norms(tensor, 1e-10).cpu(), singular.sum(1), 1e-10)
+    np.testing.assert_allclose(
+        spectra.left_singular_pairs(tensor, 1)[0].cpu(), singular[:, :1] ** 2
+    )
+
+
 def test_an_error_in_any_thread_reaches_the_caller():
     def kernel(start, stop):
         if start <= 77 < stop:
@@ -172,15 +200,23 @@ def test_results_depend_on_neither_thread_count_nor_other_callers(metric):
         assert all(result == results[0] for result in [results[1], *pool.map(run, range(2))])
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="no fork")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_worker_can_calibrate_after_its_parent_has():
+    x, y = related(300, 120, 120)
+    expected = rc.similarity(x, y, "dcor")
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(rc.similarity, (x, y, "dcor")).get(120) == pytest.approx(expected)
+
+
 def test_kernels_compile_where_no_cache_folder_is_writable():
     program = (
         "import numba.core.caching as caching, numpy as np;"
         "caching.CacheImpl._locator_classes = [];"
-        "from repcheck.kernels.shuffles import shuffle_segments as shuffle;"
-        "print(sorted(shuffle(np.ones(1, np.uint64), np.array([0, 3]))[0].tolist()),"
-        "shuffle.stats.cache_path)"
+        "from repcheck.kernels.shuffles import _invert as invert;"
+        "print(invert(np.array([[[1, 2, 0]]], np.int32)).ravel(), invert.stats.cache_path)"
     )
     done = subprocess.run(
         [sys.executable, "-c", program], capture_output=True, text=True, env=os.environ
     )
-    assert done.stdout.strip() == "[0, 1, 2] None", done.stderr
+    assert done.stdout.strip() == "[2 0 1] None", done.stderr

@@ -169,3 +169,23 @@ def test_autocast_and_reduced_matmul_precision_change_nothing(metric, device):
         assert rc.similarity(x, y, metric) == pytest.approx(expected, abs=3e-7)
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+def test_rsa_does_not_chain_close_dissimilarities_into_one_tie(device):
+    x, y = related(600, 64, 64)
+    x += 3000 * np.cos(np.arange(64))
+    x[0] = 0
+    assert rc.similarity(x, y, "rsa", device=device) == pytest.approx(
+        definitions.rsa(x, y), abs=1e-5
+    )
+
+
+def test_a_layer_that_varies_by_rounding_alone_is_constant(device):
+    x, y = related()
+    row = np.r_[3000, np.cos(np.arange(11))]
+    with pytest.raises(ValueError, match="x is constant"):
+        rc.similarity((row + 1e-3 * np.sign(x)).astype(np.float32), y, device=device)
+    beside_a_huge_constant = np.c_[x, np.full(48, 1e12)].astype(np.float32)
+    assert rc.similarity(beside_a_huge_constant, y, device=device) == pytest.approx(
+        definitions.cka(x, y)
+    )

@@ -260,8 +260,8 @@ CALIBRATION_FAULTS = [
     Fault(
         "the identity enumerated twice",
         "calibration/permutations.py",
-        "return self._of_rows(units)[1:]",
-        "return self._of_rows(units)",
+        "return Plan(size - 1, True, in_turn)",
+        "return Plan(size, True, in_turn)",
         "permutation-variance",
     ),
     Fault(

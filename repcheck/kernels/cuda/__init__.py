@@ -9,8 +9,17 @@ import torch
 from .columns import shift, summarise, unit_rows
 from .dense import contract_matrices
 from .neighbours import count_shared, largest
+from .shuffles import shuffle
 
-__all__ = ["contract_matrices", "count_shared", "largest", "shift", "summarise", "unit_rows"]
+__all__ = [
+    "contract_matrices",
+    "count_shared",
+    "largest",
+    "shift",
+    "shuffle",
+    "summarise",
+    "unit_rows",
+]
 
 # Triton needs a C compiler, a cache folder and a recent GPU. Lacking one, fail at import.
 unit_rows(torch.ones(1, 1, 1, device="cuda"), False)

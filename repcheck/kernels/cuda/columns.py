@@ -9,7 +9,7 @@ _WIDTH = tl.constexpr(512)
 
 
 @triton.jit(do_not_specialize=["n", "d"])
-def _summarise(x, mean, facts, n, d, STEP: tl.constexpr):
+def _summarise(x, mean, facts, n, d):
     j = tl.program_id(0) * 16 + tl.arange(0, 16)
     first = tl.load(x + j, mask=j < d, other=0)[None, :]
     low = tl.full((256, 16), float("inf"), first.dtype)
@@ -29,19 +29,19 @@ def _summarise(x, mean, facts, n, d, STEP: tl.constexpr):
     bits = facts.to(tl.pointer_type(tl.int64))
     tl.atomic_max(bits, tl.max(most - least).to(tl.int64, bitcast=True))
     tl.atomic_max(bits + 1, tl.max(peak).to(tl.int64, bitcast=True))
-    varies = tl.max((most - least > STEP * peak).to(tl.float64))
-    tl.atomic_max(bits + 2, varies.to(tl.int64, bitcast=True))
+    varying = tl.max(tl.where(most > least, peak, 0))
+    tl.atomic_max(bits + 2, varying.to(tl.int64, bitcast=True))
     broken = tl.max((average - average != 0).to(tl.float64))
     tl.atomic_max(bits + 3, broken.to(tl.int64, bitcast=True))
 
 
-def summarise(x: Tensor, step: float) -> tuple[Tensor, Tensor]:
+def summarise(x: Tensor) -> tuple[Tensor, Tensor]:
     sets, n, d = x.shape
     if sets > 1:
         return NotImplemented
     mean = x.new_empty(1, 1, d, dtype=torch.float64)
     facts = mean.new_zeros(1, 4)
-    _summarise[(triton.cdiv(d, 16),)](x.contiguous(), mean, facts, n, d, step, num_warps=8)
+    _summarise[(triton.cdiv(d, 16),)](x.contiguous(), mean, facts, n, d, num_warps=8)
     return mean, facts
 
 

@@ -21,7 +21,7 @@ def _contract_pair(a, b, orders, out, n, draws, WIDTH: tl.constexpr, STAGED: tl.
     order, top = orders + draw * n, band * _PAIR_ROWS
     a, b = a + item * n * n, b + item * n * n
     bottom = tl.minimum(n, top + _PAIR_ROWS)
-    sums = tl.zeros((WIDTH,), a.dtype.element_ty)
+    sums = tl.zeros((WIDTH,), tl.float64)
     for first in range(0, bottom, WIDTH):
         j = first + tl.arange(0, WIDTH)
         moved = tl.load(order + j, mask=j < bottom, other=0)
@@ -34,12 +34,12 @@ def _contract_pair(a, b, orders, out, n, draws, WIDTH: tl.constexpr, STAGED: tl.
             own = tl.load(
                 a + i.to(tl.int64) * n + j, mask=j < tl.minimum(n, (i // 16 + 1) * 16), other=0
             )
-            sums += tl.where(j < i, own * facing, 0)
+            sums += tl.where(j < i, own * facing, 0).to(tl.float64)
     rows = top + tl.arange(0, _PAIR_ROWS).to(tl.int64)
     moved_rows = tl.load(order + rows, mask=rows < n, other=0).to(tl.int64)
     diagonal = tl.load(a + rows * (n + 1), mask=rows < n, other=0).to(tl.float64)
     diagonal *= tl.load(b + moved_rows * (n + 1)).to(tl.float64)
-    tl.store(out + draw * bands + band, 2 * tl.sum(sums.to(tl.float64)) + tl.sum(diagonal))
+    tl.store(out + draw * bands + band, 2 * tl.sum(sums) + tl.sum(diagonal))
 
 
 @triton.jit(do_not_specialize=["n", "draws"])
@@ -55,20 +55,19 @@ def _contract_grid(a, b, orders, out, n, draws, a_layers, b_layers, SIDE: tl.con
     for i in range(band * _GRID_ROWS, tl.minimum(n, (band + 1) * _GRID_ROWS)):
         row = tl.load(order + i).to(tl.int64)
         left, right = a + i * n * a_layers + p, b + row * n * b_layers + q
-        sums = tl.zeros((SIDE, SIDE), a.dtype.element_ty)
-        for first in range(0, i, 32):
-            j = first + tl.arange(0, 32)
+        for first in range(0, i, 16):  # As on the CPU, float32 adds only short runs.
+            j = first + tl.arange(0, 16)
             moved = tl.load(order + j, mask=j < i, other=0)
             own = tl.load(
                 left + j[None, :] * a_layers, mask=(j[None, :] < i) & (p < a_layers), other=0
             )
             other = tl.load(right + moved[:, None] * b_layers, mask=q < b_layers, other=0)
-            sums = tl.dot(own, other, sums, input_precision="ieee")
+            total += tl.dot(own, other, input_precision="ieee").to(tl.float64)
         diagonal = tl.load(left + i * a_layers, mask=p < a_layers, other=0).to(tl.float64)
         facing = tl.load(right + row * b_layers, mask=q < b_layers, other=0).to(tl.float64)
-        total += 2 * sums.to(tl.float64) + diagonal * facing
+        total += diagonal * facing / 2
     place = out + ((draw * bands + band) * a_layers + p) * b_layers + q
-    tl.store(place, total, mask=(p < a_layers) & (q < b_layers))
+    tl.store(place, 2 * total, mask=(p < a_layers) & (q < b_layers))
 
 
 def contract_matrices(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> Tensor:
