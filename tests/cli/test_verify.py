@@ -75,6 +75,7 @@ def test_bad_input_exits_2_with_one_line(options, message, capsys):
 
 
 def test_a_scheduler_that_does_not_answer_exits_2(capsys, monkeypatch):
+    pytest.importorskip("distributed")
     monkeypatch.setattr("repcheck.verification.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

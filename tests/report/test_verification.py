@@ -9,7 +9,6 @@ from xml.etree import ElementTree
 import matplotlib
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 
 from repcheck.report import markdown, typeset
 from repcheck.report.publish import publish
@@ -29,7 +28,7 @@ def rendered(text):
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 

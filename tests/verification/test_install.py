@@ -39,6 +39,8 @@ def git_url(project):
 
 @pytest.mark.parametrize(("package", "jobs"), [(wheel, "2"), (git_url, "1")])
 def test_verify_runs_outside_the_checkout(package, jobs, tmp_path):
+    pytest.importorskip("build")
+    pytest.importorskip("hatchling")
     project, environment, empty = tmp_path / "project", tmp_path / "env", tmp_path / "empty"
     for name in ("repcheck", "theory", "simulations"):
         shutil.copytree(ROOT / name, project / name, ignore=shutil.ignore_patterns("__pycache__"))

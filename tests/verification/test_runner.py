@@ -131,9 +131,7 @@ def test_local_workers(folder, log):
 
 
 def test_a_dask_cluster(folder, log, tmp_path, monkeypatch):
-    from distributed import LocalCluster
-
-    with LocalCluster(
+    with pytest.importorskip("distributed").LocalCluster(
         n_workers=2,
         threads_per_worker=1,
         host="127.0.0.1",
