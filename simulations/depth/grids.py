@@ -10,7 +10,7 @@ from simulations.data import correlated_layers, rows
 
 
 def _size(layers: int, n: int, d: int, permutations: int = 0, **_: object) -> int:
-    # Each layer is a call of its own, so batches count one layer's Gram matrix and not all.
+    # The grid counts an eighth: each layer is a call of its own, which needs a larger batch.
     return n * (n + d) + layers * (n * d + layers * (permutations + 1)) // 8
 
 

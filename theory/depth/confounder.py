@@ -33,7 +33,7 @@ ALPHA = 0.05
         with correlation 0.5. The control calibrates each cell alone and then takes the maximum.""",
 )
 def confounder(profile: Profile) -> Iterator[Part]:
-    r"""Under the null, the mean of the raw maximum $T = \max_{l, l'} \mathrm{CKA}(X_l, Y_{l'})$
+    r"""Under the null, the mean of the raw maximum $T = \max_{a, b} \mathrm{CKA}(X_a, Y_b)$
     grows with the number of layers $L$, while its calibrated score has
     $$P(T_\mathrm{cal} > 0) \le \alpha \quad \text{at every } L.$$"""
     depths = profile([1, 2, 4, 8, 16], [1, 2, 4, 8, 16, 32, 64, 128])

@@ -35,8 +35,8 @@ EPS = np.finfo(np.float64).eps
 )
 def cycle_null_mean(profile: Profile) -> Iterator[Part]:
     r"""If row $i$ is among the neighbours of $m_i$ rows in $X$, then
-    $$E_\pi\,\text{cycle-kNN}(X, \pi Y) = \frac{1}{n} \sum_i
-    \left[1 - \frac{\binom{n-1-m_i}{k}}{\binom{n-1}{k}}\right].$$
+    $$E_\pi\,\text{cycle-kNN}(X, \pi Y) = 1 - \frac{1}{n} \sum_i
+    \frac{\binom{n-1-m_i}{k}}{\binom{n-1}{k}}.$$
 
     Derivation. Row $i$ counts when $N_Y(i)$ meets the $m_i$ rows that have $i$ as a neighbour in
     $X$. Under $\pi$, $N_Y(i)$ is uniform on the $\binom{n-1}{k}$ subsets of the other rows, and

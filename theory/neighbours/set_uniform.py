@@ -31,8 +31,8 @@ def subset_number(neighbours: np.ndarray) -> np.ndarray:
         the lower row index, as a stable sort does.""",
 )
 def set_uniform(profile: Profile) -> Iterator[Part]:
-    r"""For each $k$-subset $S$ of the other rows,
-    $$P(N_X(i) = S) = \binom{n-1}{k}^{-1}.$$"""
+    r"""Every $k$-subset $S$ of the other $n-1$ rows is equally likely:
+    $$P(N_X(i) = S) = \frac{k!\,(n-1-k)!}{(n-1)!}.$$"""
     numbers = list(range(1, len(SUBSETS) + 1))
     share, uniform = 1 / len(SUBSETS), stats.randint(1, len(SUBSETS) + 1)
     rate_resolution, law_resolution = profile((0.01, 0.02), (0.003, 0.006))

@@ -79,8 +79,8 @@ def variance_bound(profile: Profile) -> Iterator[Part]:
     yield Finding(
         lambda small, large: (
             f"The bound holds but says little. On Gaussian rows it is {0.25 / small.estimate:.0f} "
-            f"times the variance at n = 16, k = 3, and {0.25 / large.estimate:,.0f} times at "
-            f"n = {sizes[-1]}, k = 10."
+            f"times the variance at n = 16, k = 3, and {round(0.25 / large.estimate, -3):,.0f} "
+            f"times at n = {sizes[-1]}, k = 10."
         ),
         by_law[0],
         exact[-1],
