@@ -90,7 +90,7 @@ def check_calibration(
     """Check that a whole permutation test rejects at most 5% of null data sets at p ≤ 0.05.
 
     `takes` is "pair" for f(x, y) -> p, "groups" for f(x, y, groups) -> p, or "layers" for
-    f(xs, ys) -> p on two lists of layers. Each check calls it up to about a thousand times on 24
+    f(xs, ys) -> p on two lists of layers. Each check calls it about a thousand times on 24
     rows, so give it few permutations: 19 are enough. See `check_metric` for the other options.
     """
     test = Procedure(Function(function, array), takes)

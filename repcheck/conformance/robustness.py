@@ -162,6 +162,8 @@ def small_layers(subject: Subject, rng: np.random.Generator) -> Findings:
     if subject.like and not subject.properties.ignores("row_scale"):
         cases.append(Case("on single columns", partial(Draw.pair, widths=(1, 1))))
     cause = "an axis of length 1 is squeezed away, or a count is capped or assumed too large"
+    if subject.like is None:
+        cause += "; declare min_rows if the metric needs more rows"
     yield from compare(subject, rng, [replace(c, tolerance=1e-3) for c in cases], cause)
 
 
