@@ -4,13 +4,14 @@ import argparse
 
 import torch
 
-from . import engine, memory, peers
+from . import engine, interfaces, memory, peers
 
 TABLES = {
     "metrics": engine.metrics,
     "shapes": engine.shapes,
     "peers": peers.peers,
     "memory": memory.memory,
+    "interfaces": interfaces.interfaces,
 }
 
 if __name__ == "__main__":

@@ -91,7 +91,7 @@ def span(layer: Layer, columns: Tensor) -> Basis:
 
 
 def _orthonormal(columns: Tensor, squares: Tensor) -> Tensor:
-    """Cholesky QR, twice: accurate at the conditioning that `span` has shown, and batched on a GPU."""
+    """Cholesky QR, twice: accurate at the conditioning that `span` shows, and batched on a GPU."""
 
     def whiten(rows: Tensor, squares: Tensor) -> Tensor:
         return torch.linalg.solve_triangular(torch.linalg.cholesky(squares), rows, upper=False)
