@@ -85,8 +85,10 @@ def permutation_mean(profile: Profile) -> Iterator[Part]:
         y=f"mean CKA over all {n}! orders",
     )
     sampled = []
-    for rows, d in profile([(16, 4)], [(16, 4), (128, 128)]):
-        for law in CONTINUOUS_LAWS:
+    # At n = 128 two t(3) outliers meet too rarely, and weigh too much, to resolve one part in n.
+    light_tailed = [law for law in CONTINUOUS_LAWS if law != "student"]
+    for rows, d, laws in [(16, 4, CONTINUOUS_LAWS), (128, 128, profile([], light_tailed))]:
+        for law in laws:
             draws = permuted_cka(law=law, n=rows, d=d, permutations=19)
             sampled.append(
                 Mean(

@@ -84,15 +84,14 @@ def cka_width_inflation(profile: Profile) -> Iterator[Part]:
     )
     if profile.full:
         sizes = [128, 256, 512, 1024, 2048, 4096]
-        reach = {128: sizes, 2048: sizes[:4]}
         yield Panel(
             *(
-                Points(f"d = {d}", ns, [on_curve(rows, d, 0.5, resolution) for rows in ns])
-                for d, ns in reach.items()
+                Points(f"d = {d}", sizes, [on_curve(rows, d, 0.5, resolution) for rows in sizes])
+                for d in (128, 2048)
             ),
             *(
                 Curve(f"curve, d = {d}", sizes, [cka_curve(rows, d, 0.5) for rows in sizes])
-                for d in reach
+                for d in (128, 2048)
             ),
             Curve("rival: ρ²", sizes, 0.25, kind="rival"),
             x="rows n",
