@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from repcheck.verification import Stream
-from simulations.geometry.matrices import orthogonal
 from simulations.data import independent_pair
+from simulations.geometry.matrices import orthogonal
 
 
 def shared_signal(
