@@ -56,7 +56,7 @@ def compare(
     from repcheck.report.publish import check_folder, publish
     from repcheck.studies import comparison
 
-    check_folder(out, report.FILE_NAMES)
+    check_folder(out, "compare", report.FILE_NAMES)
     result = comparison.compare(
         models,
         metric or comparison.DEFAULT_METRICS,

@@ -47,7 +47,7 @@ def verify(
         raise ValueError("--jobs counts local workers, and cannot go with --scheduler")
     loaded = verification.load_suite(suite)
     folder = report_folder(out, partial=not loaded.is_whole(only or ()))
-    check_folder(folder)
+    check_folder(folder, "verify")
     for file, why in loaded.broken.items():
         print(printable(f"repcheck: skipping {file}: {why}"), file=sys.stderr)
 

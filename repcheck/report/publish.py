@@ -1,5 +1,6 @@
 """Putting a report's files into a folder: all of them or none, and never over somebody else's."""
 
+import json
 import os
 import re
 import shutil
@@ -17,8 +18,18 @@ def _is_generated(path: Path) -> bool:
     return path.is_file() and _MARK.strip() in path.read_bytes()[-100:]
 
 
-def check_folder(folder: Path, names: tuple[str, ...] = (*_PAGES, "results.json")) -> None:
-    """Refuse a folder that cannot take a report. Call it before the work, too."""
+def _kind_of(results: str | bytes) -> str | None:
+    """The command that wrote this results.json, or None if it is too damaged to say."""
+    try:
+        return json.loads(results)["kind"]
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+def check_folder(
+    folder: Path, kind: str | None, names: tuple[str, ...] = (*_PAGES, "results.json")
+) -> None:
+    """Refuse a folder that cannot take a report of this command. Call it before the work, too."""
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir():
         raise ValueError(f"cannot write to {folder}: {existing} is not a folder")
@@ -39,6 +50,9 @@ def check_folder(folder: Path, names: tuple[str, ...] = (*_PAGES, "results.json"
             raise ValueError(
                 f"{path} was not written by repcheck: move it, or choose another --out"
             )
+    results = folder / "results.json"
+    if results.is_file() and (held := _kind_of(results.read_bytes())) not in (None, kind):
+        raise ValueError(f"{folder} holds the results of `repcheck {held}`: choose another --out")
 
 
 def publish(folder: Path, files: Files) -> None:
@@ -46,7 +60,7 @@ def publish(folder: Path, files: Files) -> None:
 
     Figures that the previous README.md showed from `figures/` go with it. All else stays.
     """
-    check_folder(folder, tuple(files))
+    check_folder(folder, _kind_of(files.get("results.json", "")), tuple(files))
     stale = [name for name in _figures_shown(folder) if name not in files]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".repcheck-", dir=folder) as scratch:

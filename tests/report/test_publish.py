@@ -62,3 +62,12 @@ def test_a_failure_at_any_step_leaves_the_old_report(tmp_path, monkeypatch, meth
     with pytest.raises(error):
         publish(tmp_path, NEW)
     assert contents(tmp_path) == before
+
+
+def test_a_report_replaces_only_one_of_its_own_command(tmp_path):
+    for files in (OLD, NEW):
+        publish(tmp_path, files | {"results.json": '{"kind": "verify"}'})
+    before = contents(tmp_path)
+    with pytest.raises(ValueError, match="holds the results of `repcheck verify`"):
+        publish(tmp_path, OLD | {"results.json": '{"kind": "compare"}'})
+    assert contents(tmp_path) == before
