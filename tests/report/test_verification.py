@@ -2,7 +2,6 @@
 
 import html
 import re
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -15,6 +14,7 @@ from repcheck.report.publish import publish
 from repcheck.report.stored import read_verification, republish
 from repcheck.report.verification import report_files
 from repcheck.verification import Profile, load_suite, verify
+from tests.report.browsing import open_offline
 from tests.verification.suites import contents, write_suite
 
 REPORTS = Path(__file__).parents[2] / "reports"
@@ -24,27 +24,6 @@ AWKWARD = r'<script>x</script> | *a* _b_ [c](d) &amp; 5$ \frac $ "q" ~~s~~ æ—¥æœ
 
 def rendered(text):
     return MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
-
-
-def open_offline(browser, path, width, height=800):
-    page = browser.new_context(offline=True, viewport={"width": width, "height": height}).new_page()
-    requests, errors = [], []
-    page.on("request", lambda request: requests.append(request.url))
-    page.on("console", lambda message: errors.append(message.text))
-    page.goto(path.as_uri())
-    page.evaluate("document.querySelectorAll('details').forEach(d => d.open = true)")
-    assert [url for url in requests if not url.startswith("data:")] == [path.as_uri()]
-    assert errors == []
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
-    assert page.evaluate("[...document.links].every(a => document.getElementById(a.hash.slice(1)))")
-    return page
 
 
 @pytest.mark.parametrize(
