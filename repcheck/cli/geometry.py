@@ -46,11 +46,17 @@ def geometry(
 ) -> None:
     """Compare concept cosines under the Euclidean and the causal inner product."""
     from repcheck.cli.terminal import print_table, printable
-    from repcheck.report.geometry import closest_concepts, dropped_pairs, moves, report_files
+    from repcheck.report.geometry import (
+        closest_concepts,
+        dropped_pairs,
+        moves,
+        pairs_read,
+        report_files,
+    )
     from repcheck.report.publish import check_folder, publish
     from repcheck.studies.geometry import TARGET_COSINES, concept_geometry
 
-    check_folder(out)
+    check_folder(out, "geometry")
     result = concept_geometry(
         model,
         concepts,
@@ -64,6 +70,7 @@ def geometry(
     publish(out, report_files(result))
 
     sections = {
+        "Word pairs. A header counts as a first pair, unless it starts with #": pairs_read(result),
         "Dropped pairs": dropped_pairs(result),
         "The concepts furthest from orthogonal": closest_concepts(result),
         f"Moving the cosine of {' and '.join(result.moved)}": moves(result),

@@ -49,11 +49,16 @@ def fits(size: int, device: torch.device) -> bool:
     return size <= _ALWAYS_FITS or size <= free_bytes(device)
 
 
-def require_memory(size: int, device: torch.device, job: str) -> None:
+def require_memory(
+    size: int,
+    device: torch.device,
+    job: str,
+    advice: str = "use fewer rows, layers or permutations",
+) -> None:
     if not fits(size, device):
         raise ValueError(
             f"{job} needs about {size / 1e9:,.1f} GB of memory, and {device} has "
-            f"{free_bytes(device) / 1e9:,.1f} GB free: use fewer rows, layers or permutations"
+            f"{free_bytes(device) / 1e9:,.1f} GB free: {advice}"
         )
 
 

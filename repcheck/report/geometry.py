@@ -29,7 +29,7 @@ def report_files(result: ConceptGeometry) -> Files:
         "means": _means(result),
         "closest": closest_concepts(result),
         "moves": moves(result),
-        "concepts": _concepts(result),
+        "concepts": pairs_read(result),
         "dropped": dropped_pairs(result),
     }
     return {f"figures/{name}.svg": svg for name, svg in figures.items()} | {
@@ -93,12 +93,17 @@ def _means(result: ConceptGeometry) -> Table:
     return Table(("mean |cos|", "Euclidean", "causal", "drop"), rows)
 
 
-def _concepts(result: ConceptGeometry) -> Table:
+def pairs_read(result: ConceptGeometry) -> Table:
     rows: list[tuple[str, ...]] = [
-        (c.name + " (left out)" * bool(c.left_out), str(c.pairs), str(len(c.dropped)))
+        (
+            c.name + " (left out)" * bool(c.left_out),
+            str(c.pairs),
+            str(len(c.dropped)),
+            c.first_pair or "–",
+        )
         for c in result.concepts
     ]
-    return Table(("concept", "pairs kept", "dropped"), rows)
+    return Table(("concept", "pairs kept", "dropped", "first pair"), rows)
 
 
 def _figures(result: ConceptGeometry) -> dict[str, bytes]:

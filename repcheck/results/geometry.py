@@ -19,6 +19,8 @@ class Concept:
     name: str
     pairs: int
     """How many word pairs are usable."""
+    first_pair: str | None
+    """The first of them, where a header that reads as a pair would show."""
     dropped: list[DroppedPair]
     left_out: str | None
     """Why the concept takes no part in the cosines, if so."""

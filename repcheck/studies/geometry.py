@@ -32,6 +32,9 @@ _WORDS_PER_CHUNK = 8192
 _WEAK_DIRECTION = 0.33
 # A pair strays when it goes less than this share of the usual way along its concept.
 _STRAY_SHARE = 0.15
+# A first line must do better. In GPT-2, "source target" goes a quarter of the way along some
+# concepts, and "masculine feminine" half of the way along its own.
+_HEADER_SHARE = 0.6
 
 
 @dataclass(frozen=True)
@@ -72,8 +75,13 @@ def concept_geometry(
     if not isinstance(model, Unembedding):
         model = load_unembedding(model, vocabulary=vocabulary, key=key)
     # The matrix in float64, and about eight tables over all pairs of word pairs.
-    numbers = model.matrix.numel() + 8 * sum(map(len, concepts.values())) ** 2
-    require_memory(8 * numbers, place, "the geometry of these word pairs")
+    count = sum(map(len, concepts.values()))
+    require_memory(
+        8 * (model.matrix.numel() + 8 * count**2),
+        place,
+        f"measuring {count:,} word pairs among {len(model.matrix):,} words",
+        "use fewer word pairs, or another device",
+    )
     (matrix,) = as_float64(unembedding=model.matrix)
     matrix = matrix.to(place)
     covariance = geometry.covariance(matrix)
@@ -87,11 +95,16 @@ def concept_geometry(
 
     summaries, measured = [], {}
     for name, pairs in concepts.items():
-        rows, dropped = _look_up(pairs, model.row_of)
+        try:
+            rows, dropped = _look_up(pairs, model.row_of)
+        except ValueError as error:
+            raise ValueError(f"concept {name!r}: {error}") from None
         ends = torch.tensor(list(rows), dtype=torch.long, device=place).reshape(-1, 2)
         usable = _Measured(list(rows.values()), ends, matrix[ends[:, 1]] - matrix[ends[:, 0]])
         left_out = _reason_to_leave_out(usable, product)
-        summaries.append(Concept(name, len(rows), dropped, left_out))
+        summaries.append(
+            Concept(name, len(rows), next(iter(usable.words), None), dropped, left_out)
+        )
         if left_out is None:
             measured[name] = usable
     _require_enough(summaries, move)
@@ -261,16 +274,21 @@ def _stray_pairs(measured: dict[str, _Measured], product: Tensor) -> list[str]:
     """A header of two words and a reversed pair both read as pairs, so point them out."""
     warnings = []
     for name, concept in measured.items():
-        first = concept.words[0]
-        if set(first.casefold().split()) & set(re.split(r"[\W_]+", name.casefold())):
-            warnings.append(f"The first pair of {name}, {first}, was kept. Remove it if a header.")
         products = geometry.gram(concept.differences, product)
         along = products.sum(dim=1) - products.diagonal()
-        strays = (along < _STRAY_SHARE * along.median()).nonzero().flatten().tolist()
+        usual = along.median()
+        first = concept.words[0]
+        named = set(first.casefold().split()) & set(re.split(r"[\W_]+", name.casefold()))
+        if named or along[0] < _HEADER_SHARE * usual:
+            warnings.append(
+                f"The first pair of {name}, {first}, may be a header or a title, and was counted. "
+                "If it is one, start its line with #."
+            )
+        strays = (along < _STRAY_SHARE * usual).nonzero().flatten().tolist()
         if strays:
             listed = "; ".join(concept.words[index] for index in strays[:5])
             warnings.append(
                 f"{len(strays)} of the pairs of {name} hardly follow the others, and were kept: "
-                f"{listed}. Remove any header line, and check that all pairs run one way."
+                f"{listed}. Check that all pairs run one way."
             )
     return warnings

@@ -82,7 +82,33 @@ def test_a_reversed_pair_is_pointed_out(concepts, study):
 
 def test_a_first_line_that_spells_the_concepts_name_is_pointed_out(concepts, study):
     warnings = study({**concepts, "W0_w1": concepts["gender"]}).warnings
-    assert "The first pair of W0_w1, w0 w1, was kept" in warnings[-1]
+    assert "The first pair of W0_w1, w0 w1, may be a header" in warnings[-1]
+
+
+def test_a_first_line_that_half_follows_its_concept_is_pointed_out(
+    planted, concepts, study, tmp_path
+):
+    matrix, directions = planted
+    matrix[1001] = matrix[1000] + 0.4 * directions[1]
+    np.save(tmp_path / "matrix.npy", matrix)
+    assert "header" not in "".join(study().warnings)
+    result = study({**concepts, "number": [("w1000", "w1001"), *concepts["number"]]})
+    assert "The first pair of number, w1000 w1001, may be a header" in result.warnings[-1]
+    assert [concept.first_pair for concept in result.concepts] == [
+        "w0 w1",
+        "w1000 w1001",
+        "w48 w49",
+    ]
+
+
+def test_a_header_among_row_numbers_names_its_concept(planted, tmp_path):
+    with pytest.raises(ValueError, match=r"concept 'b': 'from' is not a row number.*header"):
+        rc.concept_geometry(tmp_path / "matrix.npy", {"a": [("0", "1")], "b": [("from", "to")]})
+
+
+def test_too_many_word_pairs_are_refused_with_advice_about_them(concepts, study):
+    with pytest.raises(ValueError, match=r"1,000,036 word pairs .* GB .*use fewer word pairs"):
+        study({**concepts, "many": [("w0", "w1")] * 10**6})
 
 
 def test_two_concepts_have_no_interval_over_concepts_and_survive_json(concepts, study):
