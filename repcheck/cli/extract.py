@@ -26,6 +26,7 @@ def extract(
     device: DeviceOption = None,
 ) -> None:
     """Save every layer of a pretrained model, pooled to one row per input."""
+    from repcheck.cli.terminal import printable
     from repcheck.io import extraction
     from repcheck.io.activations import check_destination
 
@@ -43,7 +44,8 @@ def extract(
 
     origin, rows = activations.provenance, activations.rows
     assert origin is not None
-    print(f"Wrote {out}: {len(activations.layers)} layers, {rows} rows, {origin.pooling} pooling.")
+    layers = len(activations.layers)
+    print(printable(f"Wrote {out}: {layers} layers, {rows} rows, {origin.pooling} pooling."))
     if not inputs.is_dir():
         limit = f" to {origin.max_length} tokens" if origin.max_length else ""
         print(f"{origin.truncated} of {rows} inputs were truncated{limit}.")

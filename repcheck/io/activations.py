@@ -7,11 +7,12 @@ import zipfile
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import numpy as np
 
 from repcheck.io.arrays import ARRAY_SUFFIXES, read_arrays
-from repcheck.io.paths import list_files, natural_key
+from repcheck.io.paths import as_text, list_files, natural_key
 
 FORMAT_VERSION = 1
 # The header is the zip archive's comment, so that np.load sees layers and nothing else.
@@ -41,10 +42,14 @@ class Activations:
     provenance: Provenance | None = None
     ignored: tuple[str, ...] = ()
     """Entries of the file that are not layers."""
+    layer_axis: int | None = None
+    """The axis along which the file's stacked array was split, if it held one."""
 
     def __post_init__(self) -> None:
         if not self.layers:
-            raise ValueError("there are no layers")
+            raise ValueError(
+                "there are no layers: a layer is an array of real numbers, a row per input"
+            )
         first = next(iter(self.layers))
         for name, layer in self.layers.items():
             if not _is_numeric(layer):
@@ -94,46 +99,55 @@ def read_activations(path: str | os.PathLike[str], layer_axis: int | None = None
     splits a file whose only layer-like entry is one stacked array; other files ignore it.
     """
     path = Path(path)
-    arrays, provenance = _read_folder(path) if path.is_dir() else _read_file(path)
+    arrays, provenance, axis = _read_folder(path) if path.is_dir() else _read_file(path)
     layers = _select_layers(arrays)
     ignored = tuple(name for name in arrays if name not in layers)
     try:
         if len(layers) == 1:
             [(name, array)] = layers.items()
-            layers = _unstack(array, layer_axis) if array.ndim > 2 else {name or path.stem: array}
-        return Activations(layers, provenance, ignored)
+            if array.ndim > 2:
+                layers, axis = _unstack(array, layer_axis), layer_axis
+            else:
+                layers = {name or as_text(path.stem): array}
+        return Activations(layers, provenance, ignored, axis)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
 
-def _read_file(path: Path) -> tuple[dict[str, np.ndarray], Provenance | None]:
+class _Entries(NamedTuple):
+    arrays: dict[str, np.ndarray]
+    provenance: Provenance | None = None
+    layer_axis: int | None = None
+
+
+def _read_file(path: Path) -> _Entries:
     arrays = read_arrays(path, bare_name="")
     if header := _read_header(path):
         # A saved feature map is one layer, and must not be mistaken for a stack.
         flat = {name: layer.reshape(len(layer), -1) for name, layer in arrays.items()}
-        return flat, _parse_header(header, path)
+        return _Entries(flat, _parse_header(header, path))
     if "feats" in arrays and arrays["feats"].ndim == 3:  # The layout of Huh et al. (2024).
-        return _unstack(arrays["feats"], 1), None
-    return {name: arrays[name] for name in sorted(arrays, key=natural_key)}, None
+        return _Entries(_unstack(arrays["feats"], 1), layer_axis=1)
+    return _Entries({name: arrays[name] for name in sorted(arrays, key=natural_key)})
 
 
-def _read_folder(folder: Path) -> tuple[dict[str, np.ndarray], Provenance | None]:
+def _read_folder(folder: Path) -> _Entries:
     files = list_files(folder, ARRAY_SUFFIXES)
     if not files:
         raise ValueError(f"{folder} holds no {', '.join(ARRAY_SUFFIXES)} file")
     arrays: dict[str, np.ndarray] = {}
-    provenance = None
+    provenance = axis = None
     for file in sorted(files, key=lambda file: natural_key(file.stem)):
-        entries, origin = _read_file(file)
+        entries, origin, split = _read_file(file)
         if origin and provenance and origin.fingerprint != provenance.fingerprint:
             raise ValueError(f"{file} was made from other inputs than the files beside it")
-        provenance = provenance or origin
+        provenance, axis = provenance or origin, axis or split
         for entry, array in entries.items():
-            name = file.stem if len(entries) == 1 else f"{file.stem}/{entry}"
+            name = as_text(file.stem) + ("" if len(entries) == 1 else f"/{entry}")
             if name in arrays:
                 raise ValueError(f"{folder} holds two files for the layer {name!r}")
             arrays[name] = array
-    return arrays, provenance
+    return _Entries(arrays, provenance, axis)
 
 
 def _read_header(path: Path) -> bytes | None:

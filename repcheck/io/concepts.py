@@ -5,7 +5,7 @@ import unicodedata
 from os import PathLike
 from pathlib import Path
 
-from repcheck.io.paths import natural_key
+from repcheck.io.paths import as_text, natural_key
 from repcheck.io.text import read_lines
 
 CONCEPT_SUFFIXES = (".txt", ".csv", ".tsv")
@@ -29,7 +29,7 @@ def read_concepts(folder: str | PathLike[str]) -> dict[str, list[tuple[str, str]
             raise ValueError(
                 f"{path} is not a file of word pairs: expected {', '.join(CONCEPT_SUFFIXES)}"
             )
-        name = unicodedata.normalize("NFC", path.stem)
+        name = unicodedata.normalize("NFC", as_text(path.stem))
         if name in files:
             raise ValueError(f"{files[name]} and {path} both name the concept {name!r}")
         files[name] = path

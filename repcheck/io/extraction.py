@@ -22,6 +22,7 @@ from repcheck.io.inputs import (
     list_images,
     token_limit,
 )
+from repcheck.io.paths import as_text
 from repcheck.io.pretrained import ModelName, load_image_processor, load_model, load_tokenizer
 from repcheck.io.text import read_lines
 from repcheck.kernels.devices import resolve_device
@@ -33,6 +34,7 @@ _POOLINGS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
     "last": lambda states: states[:, -1],
     "max": lambda states: states.amax(1),
 }
+_STRUCTURED_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".rtf")
 _DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 
 
@@ -65,7 +67,7 @@ def extract(
     if batch_size < 1:
         raise ValueError(f"batch_size must be at least 1, not {batch_size}")
     target = resolve_device(device)
-    name = os.fspath(model)
+    name = as_text(os.fspath(model))
 
     encoded: Iterable[Encoded]
     if isinstance(inputs, str | os.PathLike) and Path(inputs).is_dir():
@@ -113,6 +115,11 @@ def extract(
 
 def _read_texts(inputs: str | os.PathLike[str] | Sequence[str]) -> tuple[list[str], int]:
     if isinstance(inputs, str | os.PathLike):
+        if Path(inputs).suffix.lower() in _STRUCTURED_SUFFIXES:
+            raise ValueError(
+                f"{inputs} is not plain text, so its header, quotes and other fields would be "
+                "read as examples: save the texts alone as .txt, one a line"
+            )
         lines = read_lines(inputs)
         return list(lines.values()), max(lines) - len(lines)
     texts = list(inputs)

@@ -10,7 +10,11 @@ import torch
 
 from repcheck.io.paths import list_files
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+# Pillow needs a plugin for the last two. They are listed so that no photo is skipped in silence.
+IMAGE_SUFFIXES = (
+    *(".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"),
+    *(".ppm", ".pgm", ".heic", ".heif"),
+)
 _NO_LIMIT = 10**9  # A tokenizer without a limit reports a number far above this.
 
 Encoded = dict[str, torch.Tensor]

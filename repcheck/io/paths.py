@@ -1,5 +1,6 @@
 """Finding the files that a user names."""
 
+import os
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -8,6 +9,11 @@ from pathlib import Path
 def require_existing(path: Path) -> None:
     if not path.exists():
         raise ValueError(f"{path} does not exist")
+
+
+def as_text(name: str) -> str:
+    """A file's name, fit to print: bytes that are not UTF-8, as from old archives, are escaped."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def natural_key(name: str) -> tuple[list[str | int], str]:

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor
 
 from repcheck.io.arrays import ARRAY_SUFFIXES, read_arrays
+from repcheck.io.paths import as_text
 from repcheck.io.pretrained import load_model, load_tokenizer
 from repcheck.io.text import read_lines
 
@@ -54,9 +55,9 @@ def load_unembedding(
     if path.is_file() or (path.suffix.lower() in ARRAY_SUFFIXES and not path.is_dir()):
         matrix = _read_matrix(path, key)
         if vocabulary is None:
-            return Unembedding(path.name, matrix, _numbered_rows(len(matrix)))
+            return Unembedding(as_text(path.name), matrix, _numbered_rows(len(matrix)))
         row_of, size = _load_vocabulary(vocabulary, len(matrix), path)
-        return Unembedding(path.name, matrix[:size], row_of)
+        return Unembedding(as_text(path.name), matrix[:size], row_of)
     if vocabulary is not None or key is not None:
         raise ValueError(f"a vocabulary and a key belong to a matrix file, and {model} is not one")
     return _from_language_model(model)
@@ -76,7 +77,7 @@ def _from_language_model(name: Source) -> Unembedding:
             model(input_ids=tokenizer(prompt, return_tensors="pt")["input_ids"][:, :limit])
     # Rows past the tokenizer only pad the matrix: they are not words, so not part of Cov(γ).
     matrix = head.weight.detach()[: len(tokenizer)]
-    label = Path(name).resolve().name if Path(name).is_dir() else fspath(name)
+    label = as_text(Path(name).resolve().name) if Path(name).is_dir() else fspath(name)
     return Unembedding(label, matrix, _tokenizer_rows(tokenizer, len(matrix)), torch.cat(contexts))
 
 
@@ -171,7 +172,7 @@ def _numbered_rows(rows: int) -> RowFinder:
         if not word.isdecimal() or int(word) >= rows:
             raise ValueError(
                 f"{word!r} is not a row number from 0 to {rows - 1}: "
-                "name the matrix's rows with --vocabulary"
+                "name the matrix's rows with --vocabulary, and start any header with #"
             )
         return int(word)
 

@@ -11,6 +11,7 @@ import torch
 
 from repcheck.io import Activations, read_activations
 from repcheck.io.arrays import to_numpy
+from repcheck.io.paths import as_text
 from repcheck.io.text import read_groups
 
 File = str | os.PathLike[str]
@@ -32,6 +33,8 @@ def load_models(
             f"{mismatch}: extract both from one file, or pass --no-check-inputs "
             "(check_inputs=False) if they are paired row by row"
         )
+    if layer_axis is not None:
+        _require_axis_used(loaded, layer_axis)
     _require_same_rows(loaded)
     return loaded
 
@@ -68,7 +71,7 @@ def _name_files(files: Sequence[File]) -> list[str]:
     seen: Counter[str] = Counter()
     names = []
     for file, stem in zip(files, stems, strict=True):
-        name = stem if stems.count(stem) == 1 else os.fspath(file)
+        name = as_text(stem if stems.count(stem) == 1 else os.fspath(file))
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return names
@@ -97,6 +100,23 @@ def _mismatch(models: Mapping[str, Activations]) -> str | None:
         if mark != marks[0][1]:
             return f"{marks[0][0]} and {name} were made from different inputs, or in another order"
     return None
+
+
+def _require_axis_used(models: Mapping[str, Activations], axis: int) -> None:
+    """Refuse stacks that were not split as asked, whose layers could then pass for rows.
+
+    Once one model is split along the axis, its rows show whether the others were read rightly.
+    """
+    if any(model.layer_axis == axis for model in models.values()):
+        return
+    for name, model in models.items():
+        if model.layer_axis is not None:
+            why = "an entry named `feats` is always read as (n, L, d), so rename it"
+        elif any(layer.ndim > 2 for layer in model.layers.values()):
+            why = "it holds several arrays, so save the stack alone"
+        else:
+            continue
+        raise ValueError(f"--layer-axis (layer_axis=) {axis} cannot split {name}: {why}")
 
 
 def _require_same_rows(models: Mapping[str, Activations]) -> None:

@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
@@ -10,11 +11,12 @@ import pytest
 from numpy.testing import assert_allclose
 
 import repcheck as rc
-from repcheck.cli import main
 from repcheck.report.comparison import redraw
 from tests.io.tiny_models import TEXTS, save_bert
+from tests.verification.suites import contents, repcheck
 
 ROOT = Path(__file__).parents[2]
+OUT = Path("comparison")
 MODEL = "=1+1 <img src=x> [bold] é $\\x$"
 LAYER = "@<script>|\x1b[2J$\\y$"
 
@@ -26,10 +28,7 @@ def run(monkeypatch, capsys, tmp_path):
 
     def run(*arguments):
         capsys.readouterr()
-        monkeypatch.setattr(sys, "argv", ["repcheck", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
+        return repcheck(*arguments), *capsys.readouterr()
 
     return run
 
@@ -40,11 +39,6 @@ def files(tmp_path):
     np.savez(tmp_path / f"{MODEL}.npz", **{LAYER: stack[:, 0], "flat": np.ones((30, 3))})
     np.save(tmp_path / "b.npy", stack)
     return [f"{MODEL}.npz", "b.npy", "--layer-axis", 1, "--metric", "cka"]
-
-
-def snapshot(folder):
-    paths = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 class Page(HTMLParser):
@@ -65,7 +59,7 @@ def test_names_stay_text_in_the_table_the_page_the_figures_and_the_csv(run, file
     assert status == 0
     assert MODEL in printed
     assert "\x1b" not in printed
-    written = snapshot("comparison")
+    written = contents(OUT)
 
     page = Page(written["index.html"].decode())
     assert ("script" in page.tags, page.tags.count("img")) == (False, 3)
@@ -82,7 +76,7 @@ def test_names_stay_text_in_the_table_the_page_the_figures_and_the_csv(run, file
 
 def test_stored_results_redraw_the_same_report(run, files):
     run("compare", *files, "--aggregate", "max_z", "--metric", "procrustes")
-    written = snapshot("comparison")
+    written = contents(OUT)
     redrawn = redraw(json.loads(written["results.json"]))
     assert redrawn.keys() == written.keys()
     for name, content in redrawn.items():
@@ -100,7 +94,7 @@ def test_heat_maps_keep_the_part_of_each_name_that_differs(run):
 
 def test_a_failed_run_names_its_cause_and_leaves_the_last_report(run, files):
     run("compare", *files)
-    before = snapshot("comparison")
+    before = contents(OUT)
     Path("cut.npz").write_bytes(Path(files[0]).read_bytes()[:500])
     Path("groups.txt").write_text("topic\n" + "x\n" * 30)
     for extra, cause in [
@@ -115,7 +109,26 @@ def test_a_failed_run_names_its_cause_and_leaves_the_last_report(run, files):
         status, printed, errors = run("compare", *files, *extra)
         assert (status, printed, errors.count("\n")) == (2, "", 1)
         assert cause in errors
-    assert snapshot("comparison") == before
+    assert contents(OUT) == before
+
+
+def test_another_commands_folder_is_refused_before_the_work(run, files):
+    run("compare", *files)
+    before = contents(OUT)
+    for command in (["geometry", "missing.npy", "--concepts", "missing"], ["verify"]):
+        status, _, errors = run(*command, "--out", OUT)
+        assert (status, errors.count("\n")) == (2, 1)
+        assert "comparison holds the results of `repcheck compare`" in errors
+    assert contents(OUT) == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_file_names_that_are_not_utf8(run):
+    name = os.fsdecode("café".encode("latin-1"))
+    Path(name).mkdir()
+    np.save(f"{name}/{name}.npy", np.random.default_rng(0).normal(size=(30, 4)))
+    assert run("compare", name, f"{name}/{name}.npy", "--metric", "cka")[0] == 0
+    assert json.loads(contents(OUT)["results.json"])["pairs"][0]["best_pair"] == [r"caf\xe9"] * 2
 
 
 def test_extract_reports_truncation_and_compare_refuses_other_inputs(run):

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import repcheck as rc
+from repcheck.io.inputs import encode_images, list_images
 from tests.io.tiny_models import (
     ENCODER,
     SIZES,
@@ -205,3 +206,16 @@ def test_the_wrong_kind_of_input_for_the_model(bert, images, tmp_path):
     save_vision(tmp_path, tf.ViTConfig(**VISION))
     with pytest.raises(ValueError, match="no tokenizer files"):
         rc.extract(tmp_path, TEXTS)
+
+
+def test_a_table_is_not_read_as_texts(tmp_path):
+    (tmp_path / "data.CSV").write_text('text,label\n"a, b",1\n')
+    with pytest.raises(ValueError, match=r"data\.CSV is not plain text"):
+        rc.extract("any model", tmp_path / "data.CSV")
+
+
+def test_a_photo_that_cannot_be_read_is_not_skipped(tmp_path):
+    Image.new("RGB", (4, 4)).save(tmp_path / "1.jfif")
+    (tmp_path / "2.HEIC").write_bytes(b"\0\0\0\x18ftypheic")
+    with pytest.raises(ValueError, match=r"2\.HEIC cannot be read"):
+        list(encode_images(list_images(tmp_path), lambda **_: {}))

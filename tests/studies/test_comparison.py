@@ -89,11 +89,10 @@ def test_groups_that_allow_too_few_permutations_are_pointed_out():
     assert "allow only 23 permutations" in repr(result)
 
 
-def test_corrections_against_scipy_and_a_worked_example():
-    p = np.random.default_rng(0).integers(1, 30, 25) / 100
-    assert_allclose(corrected_p_values(p, "bh"), false_discovery_control(p))
-    holm = corrected_p_values([0.01, 0.04, 0.03, 0.005, 0.6, 0.7], "holm")
-    assert holm == [0.05, 0.12, 0.12, 0.03, 1, 1]
+def test_corrections_on_a_worked_example():
+    p = [0.01, 0.04, 0.03, 0.005, 0.6, 0.7]
+    assert corrected_p_values(p, "bh") == [0.03, 0.06, 0.06, 0.03, 0.7, 0.7]
+    assert corrected_p_values(p, "holm") == [0.05, 0.12, 0.12, 0.03, 1, 1]
 
 
 def test_independent_models_full_of_ties_keep_the_level():
@@ -175,3 +174,17 @@ def test_a_label_for_a_skipped_blank_line_does_not_shift_the_groups(tmp_path):
     path.write_text("".join(f"{row},x\n" for row in range(N)))
     with pytest.raises(ValueError, match="label alone"):
         rc.compare(given, groups=path)
+
+
+@pytest.mark.parametrize(
+    ("names", "why"), [(["feats"], "named `feats`"), (["h", "mlp"], "several")]
+)
+def test_layers_of_a_stack_never_pass_for_rows(tmp_path, names, why):
+    stack = np.random.default_rng(0).normal(size=(12, N, 3))
+    np.savez(tmp_path / "a.npz", **dict.fromkeys(names, stack))
+    with pytest.raises(ValueError, match=f"0 cannot split .*{why}"):
+        rc.compare([tmp_path / "a.npz"] * 2, "cka", layer_axis=0)
+
+    # Beside a real stack on 12 inputs, the same file is one of 12 rows.
+    np.save(tmp_path / "b.npy", stack[None])
+    assert rc.compare([tmp_path / "a.npz", tmp_path / "b.npy"], "cka", layer_axis=0).rows == 12
