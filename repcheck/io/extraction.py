@@ -74,8 +74,9 @@ def extract(
         if max_length is not None:
             raise ValueError("max_length applies to texts, not to images")
         images = list_images(Path(inputs))
-        processor = load_image_processor(model)
+        # The model comes first: the processor's error is the same for one that cannot be found.
         network = _load_network(model, "vision_model", _DTYPES[dtype])
+        processor = load_image_processor(model)
         has_class_token = _has_class_embedding(network)
         rows, encoded = list(range(len(images))), encode_images(images, processor)
         provenance = Provenance(

@@ -203,6 +203,8 @@ def test_bad_options(bert, options, message):
 def test_the_wrong_kind_of_input_for_the_model(bert, images, tmp_path):
     with pytest.raises(ValueError, match="does not read images"):
         rc.extract(bert[0], images[0])
+    with pytest.raises(ValueError, match="cannot load the model of"):
+        rc.extract(tmp_path, images[0])
     save_vision(tmp_path, tf.ViTConfig(**VISION))
     with pytest.raises(ValueError, match="no tokenizer files"):
         rc.extract(tmp_path, TEXTS)
