@@ -145,7 +145,8 @@ def _pack_triangle(matrices: np.ndarray) -> np.ndarray:
 @on_cpu_use(lambda matrices: torch.from_numpy(_pack_triangle(matrices.contiguous().numpy())))
 def pack_triangle(matrices: Tensor) -> Tensor:
     """The entries below the diagonal, row by row."""
-    rows, columns = torch.tril_indices(*matrices.shape[1:], -1, device=matrices.device)
+    n = matrices.shape[1]
+    rows, columns = torch.tril_indices(n, n, -1, device=matrices.device)
     return matrices[:, rows, columns]
 
 

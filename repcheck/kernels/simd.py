@@ -8,12 +8,14 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
-from numba.extending import intrinsic
 
 from .compiled import jit
+
+# numba drops the first parameter of an intrinsic, which its own annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 ROWS = 8
 # Equal terms round one way, so a long float32 sum over sorted, repeated rows drifts further than
@@ -39,6 +41,14 @@ def pointer_to(_typing: Any, address: Any, like: Any) -> Any:
         return builder.inttoptr(args[0], context.get_value_type(pointer))
 
     return pointer(address, like), build
+
+
+@intrinsic
+def trailing_zeros(_typing: Any, bits: Any) -> Any:
+    def build(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.false_bit)
+
+    return bits(bits), build
 
 
 @intrinsic

@@ -8,12 +8,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from numba.cpython.unsafe.numbers import trailing_zeros
 from torch import Tensor
 
 from .compiled import jit, on_cpu_use
 from .devices import chunks
 from .shuffles import invert
+from .simd import trailing_zeros
 from .threads import in_threads
 
 _BITS = 64

@@ -56,7 +56,8 @@ def draw_grid(
     image = ax.imshow(matrix, cmap=HEAT, origin="lower", aspect="auto", vmin=low, vmax=high)
     ax.figure.colorbar(image, ax=ax).set_label(label, parse_math=False)
     area = min(22.0, (90 / max(matrix.shape)) ** 2)
-    ax.scatter(*np.nonzero(np.isnan(matrix))[::-1], s=area, marker="x", color="0.5", linewidths=0.8)
+    rows, columns = np.nonzero(np.isnan(matrix))
+    ax.scatter(columns, rows, s=area, marker="x", color="0.5", linewidths=0.8)
     if significant is not None:
         ax.scatter(
             *np.nonzero(significant)[::-1],

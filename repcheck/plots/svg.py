@@ -32,7 +32,9 @@ def _shorten_attributes(element: ElementTree.Element, classes: dict[str, str]) -
     if style := attributes.pop("style", None):
         attributes["class"] = classes.setdefault(style, f"s{len(classes)}")
     for name in attributes.keys() & _LENGTHS:
-        rounded = re.sub(r"-?\d+\.\d+", lambda number: f"{round(float(number[0]), 2):g}", attributes[name])
+        rounded = re.sub(
+            r"-?\d+\.\d+", lambda number: f"{round(float(number[0]), 2):g}", attributes[name]
+        )
         attributes[name] = re.sub(r"\s*([MLCQz])\s*", r"\1", rounded)
     element.attrib = attributes
 

@@ -56,7 +56,7 @@ class Calibration:
                 f"this result has format version {stored.get('format_version')}, and this repcheck "
                 f"reads version {FORMAT_VERSION}: upgrade repcheck"
             )
-        values = {}
+        values: dict[str, Any] = {}
         for field in fields(cls):
             if field.name not in stored:
                 raise ValueError(f"this stored result is damaged: it has no {field.name!r}")

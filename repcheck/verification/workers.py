@@ -16,7 +16,7 @@ import torch
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs, parallel_config
 from joblib.externals.loky import BrokenProcessPool
 
-from repcheck.kernels.devices import resolve_device
+from repcheck.kernels.devices import free_bytes, resolve_device
 from repcheck.verification.provenance import library_digest, versions
 from repcheck.verification.shards import Drawn, Shard, draw_shard, one_thread
 from repcheck.verification.simulators import Simulation
@@ -26,6 +26,7 @@ from repcheck.verification.suite import describe
 Work = dict[Shard, Simulation]
 
 _MOST_DEFAULT_JOBS = 16
+_GPU_BYTES_PER_JOB = 12 * 10**9
 # About what starting workers costs: a run that is over by then is better off without them.
 _WORKER_START_SECONDS = 1.0
 _MOST_SHARDS_IN_TASK = 32
@@ -109,7 +110,7 @@ def open_workers(
     """`jobs=None` takes a worker for each core, once the run has shown itself long enough."""
     if scheduler is None:
         wait = _WORKER_START_SECONDS if jobs is None else 0.0
-        jobs = jobs or (min(cpu_count(), _MOST_DEFAULT_JOBS) if device.type == "cpu" else 1)
+        jobs = jobs or _default_jobs(device)
         with parallel_config("loky", inner_max_num_threads=1):
             jobs = effective_n_jobs(jobs)  # 1 where this process may not start others
             yield Workers(
@@ -126,6 +127,14 @@ def open_workers(
         ) from None
     with connected(scheduler):
         yield Workers(_Setting(sources, device, software=_software()), -1, 0.0, KilledWorker)
+
+
+def _default_jobs(device: torch.device) -> int:
+    """Workers share a GPU too, since one process spends most of its time on the host."""
+    jobs: int = min(cpu_count(), _MOST_DEFAULT_JOBS)
+    if device.type == "cpu":
+        return jobs
+    return max(1, min(jobs, free_bytes(device) // _GPU_BYTES_PER_JOB))
 
 
 @cache

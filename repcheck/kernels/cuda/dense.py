@@ -32,7 +32,9 @@ def _contract_pair(a, b, orders, out, n, draws, WIDTH: tl.constexpr, STAGED: tl.
             else:
                 facing = tl.load(right + moved)
             own = tl.load(
-                a + i.to(tl.int64) * n + j, mask=j < tl.minimum(n, (i // 16 + 1) * 16), other=0
+                a + tl.cast(i, tl.int64) * n + j,
+                mask=j < tl.minimum(n, (i // 16 + 1) * 16),
+                other=0,
             )
             sums += tl.where(j < i, own * facing, 0).to(tl.float64)
     rows = top + tl.arange(0, _PAIR_ROWS).to(tl.int64)
