@@ -7,6 +7,7 @@ from .calibration.permutations import RandomLike
 from .conformance import Properties
 from .conformance.catalogue import Like, metric_session
 from .conformance.session import Session
+from .conformance.subject import MAX_ROWS
 
 
 def parametrize_with_checks(
@@ -16,7 +17,7 @@ def parametrize_with_checks(
     properties: Properties | None = None,
     array: str = "numpy",
     expected_failures: Mapping[str, str] | None = None,
-    max_rows: int | None = None,
+    max_rows: int = MAX_ROWS,
     strict: bool = False,
     rng: RandomLike = 0,
 ) -> Any:

@@ -48,7 +48,7 @@ def check(
         list[str] | None, typer.Option(metavar="CHECK", help="Leave it out; may be repeated.")
     ] = None,
     max_rows: Annotated[
-        int | None, typer.Option(min=1, help="The most rows to try; by default up to 1031.")
+        int | None, typer.Option(min=1, help="The most rows to try, if 1031 are too slow.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Count notes as failures.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the data.")] = 0,

@@ -17,6 +17,7 @@ from .properties import Properties
 from .ranks import Rule
 from .report import Report
 from .session import Session
+from .subject import MAX_ROWS
 
 
 def check_metric(
@@ -25,7 +26,7 @@ def check_metric(
     *,
     properties: Properties | None = None,
     array: str = "numpy",
-    max_rows: int | None = None,
+    max_rows: int = MAX_ROWS,
     skip: Collection[str] = (),
     strict: bool = False,
     rng: RandomLike = 0,
@@ -37,8 +38,7 @@ def check_metric(
         like: The built-in metric that it should equal: a name, "mknn:k=10", or a metric object.
         properties: What holds of it, in place of `like`, where no built-in is its twin.
         array: Whether it takes "numpy" arrays or "torch" tensors.
-        max_rows: The most rows that the `row_counts` check may use. By default 1031, or
-            fewer, with a note, where one call would take more than two seconds.
+        max_rows: The most rows that the `row_counts` check may use. Lower it for a slow function.
         skip: Names of checks to leave out.
         strict: Count notes as failures.
         rng: A seed or a numpy Generator; None draws a fresh seed. `rng=report.seed` repeats a run.

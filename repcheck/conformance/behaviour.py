@@ -98,7 +98,10 @@ def repeatable(subject: Exemplified, rng: np.random.Generator) -> Findings:
                 again = subject.function(*inputs.values())
                 if first.scored and not _agree(subject, again.value, first.value):
                     seen = f"on input without ties it {first}, and later it {again}"
-                    cause = "rows or pairs are sampled at random, or state is kept between calls"
+                    cause = (
+                        "rows or pairs are sampled at random, state is kept between calls, or low "
+                        "precision makes ties"
+                    )
                     misses.append(Finding(seen, "the same number", cause, inputs=inputs))
                     break
             else:

@@ -3,6 +3,8 @@
 import io
 import math
 import random
+import reprlib
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
@@ -55,8 +57,8 @@ class Function:
         return getattr(function, "__name__", type(function).__name__)
 
     def view(self, array: np.ndarray) -> Any:
-        """The same memory in the function's array type."""
-        return torch.from_numpy(array) if self.array == "torch" else array
+        """The same memory in the function's array type, with a shape and flags of its own."""
+        return torch.from_numpy(array) if self.array == "torch" else array.view()
 
     def copy(self, value: Any) -> Any:
         if isinstance(value, list):
@@ -77,7 +79,7 @@ class Function:
                 raw = self.function(*arguments)
                 value = _number(raw)
         except (Exception, SystemExit) as error:
-            fault = f"raised {type(error).__name__}: {excerpt(str(error))}".rstrip(": .")
+            fault = f"raised {excerpt(''.join(traceback.format_exception_only(error)))}".rstrip(".")
             return Reply(math.nan, fault, output.getvalue())
         if value is None:
             return Reply(math.nan, f"returned {_described(raw)}", output.getvalue(), raw)
@@ -85,6 +87,8 @@ class Function:
 
 
 def _number(raw: Any) -> float | None:
+    if raw is np.ma.masked:  # Its item() is 0.
+        return math.nan
     if hasattr(raw, "item") and math.prod(getattr(raw, "shape", (0,))) == 1:
         raw = raw.item()
     return float(raw) if isinstance(raw, Real) and not isinstance(raw, bool) else None
@@ -93,7 +97,7 @@ def _number(raw: Any) -> float | None:
 def _described(raw: Any) -> str:
     if getattr(raw, "shape", ()):
         return f"a value of type {type(raw).__name__} and shape {tuple(raw.shape)}"
-    return "None" if raw is None else f"the {type(raw).__name__} {excerpt(repr(raw))}"
+    return "None" if raw is None else f"the {type(raw).__name__} {excerpt(reprlib.repr(raw))}"
 
 
 def excerpt(text: str) -> str:

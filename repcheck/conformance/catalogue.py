@@ -1,6 +1,7 @@
 """Which checks each kind of function gets, and in what order."""
 
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any
 
 from ..calibration.permutations import RandomLike
@@ -66,7 +67,7 @@ def metric_session(
     like: Like,
     properties: Properties | None,
     array: str,
-    max_rows: int | None,
+    max_rows: int,
     rng: RandomLike,
     strict: bool,
 ) -> Session:
@@ -80,6 +81,8 @@ def metric_session(
         raise ValueError(
             f"like must be a metric or its name, and properties a Properties, not {described!r}"
         )
+    if not isinstance(max_rows, Integral) or max_rows < 1:
+        raise ValueError(f"max_rows must be a positive whole number, not {max_rows!r}")
     subject = Subject(Function(function, array), described, max_rows)
     against = subject.like.spec if subject.like else "its declared properties"
     return Session(subject, _metric_checks(bool(subject.like)), against, rng, strict)

@@ -14,7 +14,6 @@ from .. import metrics
 from ..metrics import Metric
 from .reference import reference
 from .samples import Pair
-from .subject import FLOAT32_TOLERANCE
 from .variants import Score, centred, unit_rows, variants
 
 _TITLES = {
@@ -85,13 +84,13 @@ class Convention:
 
 
 def identify(
-    like: Metric[Any], probes: Sequence[Pair], values: Sequence[float]
+    like: Metric[Any], probes: Sequence[Pair], values: Sequence[float], tolerance: float
 ) -> Convention | None:
     """The simplest known formula that gives these values on all the probes."""
     for candidate in _candidates(like, probes, values):
         with suppress(ValueError):  # A candidate may be undefined on a probe.
             if all(
-                abs(candidate.score(*probe) - value) <= FLOAT32_TOLERANCE * max(1, abs(value))
+                abs(candidate.score(*probe) - value) <= tolerance * max(1, abs(value))
                 for probe, value in zip(probes, values, strict=True)
             ):
                 return candidate
@@ -101,8 +100,10 @@ def identify(
 def _candidates(
     like: Metric[Any], probes: Sequence[Pair], values: Sequence[float]
 ) -> Iterator[Convention]:
+    if len(set(values)) == 1:
+        yield Convention(f"the constant {values[0]:.6g}, whatever the input", lambda *_: values[0])
     others = [_carrying(name, like) for name in metrics.names() if name != like.name]
-    near = [like, *_with_options(like, jointly=False)]
+    near = list(_with_options(like, jointly=False))
     for metric in (*others, *near, *_with_options(like, jointly=True)):
         text = f"{_title(metric, like)}; like={metric.spec!r} describes it"
         yield Convention(text, partial(reference, metric), metric)
@@ -110,7 +111,7 @@ def _candidates(
     yield from _wrapped(like, like)
     expected = [reference(like, *probe) for probe in probes]
     yield from _rescaled(like, expected, values)
-    relatives = [m for m in near[1:] if getattr(m, "k", 0) == getattr(like, "k", 0)]
+    relatives = [m for m in near if getattr(m, "k", 0) == getattr(like, "k", 0)]
     for metric in (*others, *relatives):
         yield from _wrapped(metric, like)
 
@@ -133,10 +134,9 @@ def _with_options(like: Metric[Any], jointly: bool) -> Iterator[Metric[Any]]:
     else:
         settings = [own | {option: value} for option, pool in pools.items() for value in pool]
     for options in settings:
-        try:
-            yield metrics.get(like.name, **options)
-        except ValueError:
-            continue
+        if options != own:
+            with suppress(ValueError):
+                yield metrics.get(like.name, **options)
 
 
 def _near(value: Any) -> list[Any]:

@@ -1,7 +1,5 @@
 """Agreement with the definition on ordinary input."""
 
-import time
-import timeit
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -14,10 +12,10 @@ from .reference import reference
 from .report import Finding, Kind
 from .samples import Draw, Pair
 from .session import Findings, NotApplicable
-from .subject import FLOAT64_TOLERANCE, STRESS_TOLERANCE, Subject
+from .subject import FLOAT64_TOLERANCE, MAX_ROWS, STRESS_TOLERANCE, Subject
 
 # Just past the batch sizes and caps that code tends to have.
-_ROW_COUNTS = (65, 128, 131, 200, 257, 521, 1031)
+_ROW_COUNTS = (65, 128, 131, 200, 257, 521, MAX_ROWS)
 
 
 def _lowest(subject: Subject, draw: Draw) -> Pair:
@@ -46,10 +44,33 @@ def _convention(subject: Subject, miss: Miss, others: Sequence[Pair]) -> Convent
     if subject.like is None or not miss.reply.scored:
         return None
     probes = [(x.astype(float), y.astype(float)) for x, y in (miss.inputs, *others)]
-    return identify(subject.like, probes, [subject(*probe).value for probe in probes])
+    values = [subject(*probe).value for probe in probes]
+    return identify(subject.like, probes, values, subject.tolerance)
+
+
+def _rounded(subject: Subject, rng: np.random.Generator) -> Finding | None:
+    """Rounding can hide within the tolerance, and it ties the scores of a permutation test."""
+    assert subject.like is not None
+    pairs = [subject.typed(*subject.draw(rng, subject.rows + extra).pair()) for extra in range(6)]
+    values = np.array([subject(*pair).value for pair in pairs])
+    exact = np.array([reference(subject.like, *pair) for pair in pairs])
+    gaps = np.abs(values - exact)
+    for digits in (2, 3, 4):
+        if (np.abs(values - exact.round(digits)) < 1e-7).all() and (gaps > 1e-6).sum() >= 3:
+            worst = gaps.argmax()
+            return Finding(
+                f"on related layers, it returned {values[worst]:.6g}",
+                f"{exact[worst]:.6g}, by the definition",
+                f"the score is rounded to {digits} decimals",
+                inputs=dict(zip("xy", pairs[worst], strict=True)),
+            )
+    return None
 
 
 def definition(subject: Subject, rng: np.random.Generator) -> Findings:
+    if rounded := _rounded(subject, rng.spawn(1)[0]):
+        subject.twin = None
+        yield rounded
     cases = _ordinary(subject)
     miss = next(filter(None, (confirmed(subject, case, rng) for case in cases)), None)
     if miss is None:
@@ -128,25 +149,14 @@ def unequal_widths(subject: Subject, rng: np.random.Generator) -> Findings:
     subject.require_twin()
 
 
-def _affordable_rows(subject: Subject, rng: np.random.Generator) -> int:
-    """As many as one call handles in about two seconds, if its cost grows as n²."""
-    rows = max(131, subject.rows)
-    call = partial(subject, *subject.draw(rng.spawn(1)[0], rows).pair())
-    seconds = min(timeit.repeat(call, timer=time.thread_time, repeat=2, number=1))
-    return max(200, int(rows * (2 / max(seconds, 1e-3)) ** 0.5))
-
-
 def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
-    most = subject.max_rows or _affordable_rows(subject, rng)
-    counts = [n for n in _ROW_COUNTS if max(3 * subject.width, 2 * subject.fewest_rows) < n <= most]
+    fewest = max(3 * subject.width, 2 * subject.fewest_rows)
+    counts = [n for n in _ROW_COUNTS if fewest < n <= subject.max_rows]
     if not counts:
-        raise NotApplicable(f"it would take more than {most} rows")
-    if not subject.max_rows and most < _ROW_COUNTS[-1]:
-        seen = f"it is slow, so it was tried on at most {counts[-1]} rows"
-        yield Finding(seen, f"{_ROW_COUNTS[-1]} rows", "max_rows was not given", "note")
+        raise NotApplicable(f"it would take more than {subject.max_rows} rows")
     cause = (
-        "rows or pairs of rows are sampled, or scores of minibatches are averaged, or a last short "
-        "batch is dropped or weighted like a full one"
+        "rows or pairs of rows are sampled, scores of minibatches are averaged, a last short batch "
+        "is dropped or weighted like a full one, or an index or a count overflows"
     )
     cases = [Case(f"on {n} rows", partial(Draw.pair, shared=0.5), rows=n) for n in counts]
     if subject.like is None:

@@ -68,7 +68,8 @@ _OTHER_P: dict[str, Callable[[float, np.ndarray], float]] = {
 
 def _convention(rule: Rule) -> str | None:
     null = np.array([0.3, -0.9, 0.1, 0.5, 0.3, -0.2, 0.7, 0.3, 0.2])
-    values = {s: rule.function(s, null).value for s in (-1.0, -0.3, 0.25, 0.3, 0.6, 0.8, 2.0)}
+    probes = (-1.0, -0.3, 0.25, 0.3, 0.5, 0.6, 0.8, 2.0)  # No rounding breaks the tie at 0.5.
+    values = {s: rule.function(s, null).value for s in probes}
     for text, formula in _OTHER_P.items():
         if all(abs(formula(s, null) - value) <= _PRECISION for s, value in values.items()):
             return f"this is {text}"
@@ -98,7 +99,9 @@ def _distinct(rng: np.random.Generator, count: int, low: float = 0, high: float 
 
 def add_one(rule: Rule, rng: np.random.Generator) -> Findings:
     cases = [(1.5, _distinct(rng, count)) for count in (4, 19, 20, 200, 999, 100_000)]
-    cause = "the observed score is not counted among the K + 1, or p is floored or rounded"
+    cause = (
+        "the count is not of all K + 1 scores, the observed included, or p is floored or rounded"
+    )
     yield from _p_matches(rule, "with the observed score above every null score", cases, cause)
 
 
@@ -116,12 +119,12 @@ def definition(rule: Rule, rng: np.random.Generator) -> Findings:
 
 
 def ties(rule: Rule, rng: np.random.Generator) -> Findings:
-    # Tenths round up or down in float32, so a cast of one side alone loses ties.
-    nulls = [rng.permutation(np.arange(count) % 10) / 10 for count in (10, 30, 200)]
+    # Elevenths round up or down in binary and in decimal, so rounding one side alone loses ties.
+    nulls = [rng.permutation(np.arange(count) % 11) / 11 for count in (11, 33, 200)]
     cases = [(0.5, np.array([0.25, 0.5, 0.5, 0.0]))]
-    cases += [(tenths / 10, null) for null in nulls for tenths in range(10)]
+    cases += [(step / 11, null) for null in nulls for step in range(11)]
     # Numpy casts a plain float to a float32 array's type, and a float64 the other way.
-    cases += [(np.float64(tenths / 10), nulls[0]) for tenths in range(10)]
+    cases += [(np.float64(step / 11), nulls[0]) for step in range(11)]
     cases += [(value, np.full(19, value)) for value in (0.0, 0.3, 1.0)]
     cause = (
         "ties are not all counted: they are split, drawn or made unique, or the observed and the "

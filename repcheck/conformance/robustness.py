@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 import torch
 
+from ..metrics import CKNNA
 from .cases import Case, attempt, compare, in_float32
-from .reference import draws_ties
+from .reference import draws_ties, reference
 from .report import Finding
 from .samples import Draw, Pair
 from .session import Findings, NotApplicable
@@ -44,7 +45,7 @@ def small_values(subject: Subject, rng: np.random.Generator) -> Findings:
 def large_values(subject: Subject, rng: np.random.Generator) -> Findings:
     cause = (
         "a product overflows (rescale each layer first, and take roots before multiplying), or a "
-        "large constant stands for infinity"
+        "large constant stands for infinity or clips the values"
     )
     yield from compare(subject, rng, in_float32(_scaled(subject, 1e4, 1e4)), cause)
     if subject.tolerance == FLOAT64_TOLERANCE:
@@ -134,6 +135,13 @@ def memory_layout(subject: Subject, rng: np.random.Generator) -> Findings:
             yield misses[0]
 
 
+def _simplex(draw: Draw) -> Pair:
+    """Every product of two different rows is near −10."""
+    corners = (np.eye(draw.rows) - 1 / draw.rows) * (10 * draw.rows) ** 0.5
+    x, y = (corners + draw.rng.normal(size=corners.shape) / draw.rows**0.5 / 2 for _ in "xy")
+    return x, y
+
+
 def wide_layers(subject: Subject, rng: np.random.Generator) -> Findings:
     def sized(left: int, right: int, draw: Draw) -> Pair:
         widths = [times * draw.rows if times else draw.width for times in (left, right)]
@@ -144,6 +152,10 @@ def wide_layers(subject: Subject, rng: np.random.Generator) -> Findings:
         Case("with twice as many columns as rows", partial(sized, 2, 2)),
         Case("with 600 columns", partial(Draw.pair, widths=(600, 600)), rows=subject.rows),
     ]
+    if subject.neighbours:
+        masked = "the diagonal is set to 0 or −1 in place of −∞, so a row is its own neighbour"
+        far = "when all rows point away from each other, as centred wide layers do"
+        cases.insert(0, Case(far, _simplex, rows=subject.rows, cause=masked))
     unequal = Case("", partial(Draw.pair, widths=(subject.width, subject.width + 1)))
     if not attempt(subject, unequal, subject.draw(rng)):  # Otherwise unequal_widths says so.
         cases.append(Case("when only y has more columns than rows", partial(sized, 0, 2)))
@@ -158,6 +170,14 @@ def wide_layers(subject: Subject, rng: np.random.Generator) -> Findings:
 def small_layers(subject: Subject, rng: np.random.Generator) -> Findings:
     rows = max(7, subject.fewest_rows + 1)
     cases = [Case(f"on {rows} rows of 3 columns", partial(Draw.pair, widths=(3, 3)), rows=rows)]
+    if isinstance(like := subject.like, CKNNA):
+
+        def highest(draw: Draw) -> Pair:
+            pairs = [build() for build in 12 * [draw.close_pair, draw.positive_pair]]
+            return max(pairs, key=lambda pair: reference(like, *pair))
+
+        clipped = "the score is clipped at 1, which CKNNA can exceed on few rows"
+        cases.append(Case("on closely related layers", highest, rows=like.k + 4, cause=clipped))
     # With one column, an angle between rows is 0 or π and a correlation is undefined.
     if subject.like and not subject.properties.ignores("row_scale"):
         cases.append(Case("on single columns", partial(Draw.pair, widths=(1, 1))))
@@ -265,10 +285,16 @@ def zero_rows(subject: Subject, rng: np.random.Generator) -> Findings:
         x[-1] = 0
         return x, y
 
-    case = Case("when one row of x is zero", padded)
+    cases = [
+        Case("when one row of x is zero", padded),
+        Case("when one row of y is zero", lambda draw: padded(draw)[::-1]),
+    ]
     if subject.like is None or not subject.properties.ignores("translation"):
         # A zero row has no direction: it may be refused, and its own share of the score is free.
         rows = 2 * subject.rows
-        case = replace(case, may_refuse=True, rows=rows, tolerance=2 / rows)
-    cause = "0/0 from normalising the row gives NaN, which then sorts as everybody's nearest"
-    yield from compare(subject, rng, [case], cause)
+        cases = [replace(c, may_refuse=True, rows=rows, tolerance=2 / rows) for c in cases]
+    cause = (
+        "the row is dropped as padding, or normalising it gives 0/0, and NaN then spreads or sorts "
+        "as everybody's nearest"
+    )
+    yield from compare(subject, rng, cases, cause)

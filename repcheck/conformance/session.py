@@ -56,10 +56,9 @@ class Session:
     def report(self, skip: Collection[str]) -> Report:
         skip = [skip] if isinstance(skip, str) else skip
         self.require_known(skip, "skip")
-        outcomes = tuple(
-            Outcome(name, "skipped", reason="asked") if name in skip else self.outcome(name)
-            for name in self.checks
-        )
+        # Settled first, so that no other check runs one of them, or is held back by its failure.
+        self._outcomes |= {name: Outcome(name, "skipped", reason="asked") for name in skip}
+        outcomes = tuple(map(self.outcome, self.checks))
         return Report(self.subject.function.name, self.against, self.seed, outcomes)
 
     def _run(self, check: Check) -> Outcome:

@@ -66,13 +66,14 @@ def _over_biased_norms(x: np.ndarray, y: np.ndarray) -> float:
     return float(unbiased * (n - 1) ** 2 / np.linalg.norm(left) / np.linalg.norm(right))
 
 
-def _broadcast_diagonal(first: Matrix, x: np.ndarray, y: np.ndarray) -> float:
-    def hsic(p: np.ndarray, q: np.ndarray) -> float:
-        n, product = len(p), p @ q
-        return product.trace() + (p.sum() * q.sum() / (n - 1) - 2 * product.sum()) / (n - 2)
+def _hsic(p: np.ndarray, q: np.ndarray) -> float:
+    n, product = len(p), p @ q
+    return product.trace() + (p.sum() * q.sum() / (n - 1) - 2 * product.sum()) / (n - 2)
 
+
+def _broadcast_diagonal(first: Matrix, x: np.ndarray, y: np.ndarray) -> float:
     left, right = (gram - np.diag(gram) for gram in (_gram(first(x)), _gram(first(y))))
-    return hsic(left, right) / np.sqrt(hsic(left, left) * hsic(right, right))
+    return _hsic(left, right) / np.sqrt(_hsic(left, left) * _hsic(right, right))
 
 
 def _linear(_: Metric[Any]) -> Variants:
@@ -183,6 +184,18 @@ def _neighbours(metric: MutualKNN | CycleKNN | CKNNA) -> Variants:
     )
 
 
+def _local_alignment(metric: CKNNA) -> Variants:
+    def masked(layer: np.ndarray) -> np.ndarray:
+        order = np.where(np.eye(len(layer)), np.inf, -_gram(layer)).argsort(1)
+        return _gram(layer) * (order.argsort(1) < metric.k)
+
+    def on_dot_products(x: np.ndarray, y: np.ndarray) -> float:
+        p, q = masked(x), masked(y)
+        return _hsic(p * (q != 0), q * (p != 0)) / np.sqrt(_hsic(p, p) * _hsic(q, q))
+
+    yield "CKNNA on dot products: the rows are not scaled to length 1", on_dot_products
+
+
 def _correlations(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The canonical correlations, and X's unit variates."""
     left, right = linalg.orth(centred(x)), linalg.orth(centred(y))
@@ -217,6 +230,7 @@ _FAMILIES: tuple[tuple[Any, Callable[[Any], Variants]], ...] = (
     (DistanceCorrelation, _distance),
     (RSA, _rsa),
     (MutualKNN | CycleKNN | CKNNA, _neighbours),
+    (CKNNA, _local_alignment),
     (CCA | PWCCA, _canonical),
 )
 

@@ -187,13 +187,14 @@ def cycle_knn(x, y, k=10, find=neighbours):
     return (find(x, k)[find(y, k)] == np.arange(len(x))[:, None, None]).any((1, 2)).mean()
 
 
-def cknna(x, y, k=10, find=neighbours):
+def cknna(x, y, k=10, find=neighbours, **options):
     def h(p, q):
         n = len(p)
         through = p.sum(0) @ q.sum(1)
         return np.sum(p * q.T) + p.sum() * q.sum() / ((n - 1) * (n - 2)) - 2 * through / (n - 2)
 
-    gx, gy, mx, my = nearness(x), nearness(y), links(find(x, k)), links(find(y, k))
+    gx, gy = (nearness(v, **options) for v in (x, y))
+    mx, my = (links(find(v, k, **options)) for v in (x, y))
     return h(mx * my * gx, mx * my * gy) / np.sqrt(h(mx * gx, mx * gx) * h(my * gy, my * gy))
 
 

@@ -52,6 +52,18 @@ def with_self(x, k, skip=0):
     return np.lexsort((c.luck(near.shape), -near))[:, skip : k + skip]
 
 
+def with_diagonal(x, k, distance, value):
+    c.neighbours(x, k)
+    near = c.nearness(x, distance)
+    np.fill_diagonal(near, value)
+    return np.lexsort((c.luck(near.shape), -near))[:, :k]
+
+
+def hsic_with_a_wrong_count(k, m):
+    n, total = len(k), (k.sum() - k.trace()) * (m.sum() - m.trace())
+    return c.hsic(k, m) + total / (n - 2) * (1 / n - 1 / (n - 1))
+
+
 def without_copies(x, k):
     c.neighbours(x, k)
     near = np.where(cdist(x, x) == 0, -np.inf, c.nearness(x))
@@ -394,5 +406,37 @@ FAULTY = {
     "global-seed-set": formula(reseeds, "cka", "random_state", "torch"),
     "prints": formula(prints, "cka", "silent", "shapes"),
     "assumes-contiguous": Fault(views, "cka", "memory_layout", "view", "torch"),
+    "diagonal-set-to-0": formula(
+        c.mknn,
+        "mknn:k=3",
+        "wide_layers",
+        "−∞",
+        k=3,
+        find=with_diagonal,
+        distance="cosine",
+        value=0,
+    ),
+    "diagonal-set-to-minus-1": formula(
+        c.mknn,
+        "mknn:distance=dot",
+        "wide_layers",
+        "−∞",
+        find=with_diagonal,
+        distance="dot",
+        value=-1,
+    ),
+    "hsic-slightly-off": formula(
+        c.cka_unbiased, "cka_unbiased", "definition", "none of the", hsic=hsic_with_a_wrong_count
+    ),
+    "score-rounded": formula(then(c.cka, lambda s: round(s, 4)), "cka", "definition", "4 decimals"),
+    "zero-rows-of-y-dropped": formula(
+        lambda x, y: c.cka(x[y.any(1)], y[y.any(1)]), "cka", "zero_rows", "dropped"
+    ),
+    "cknna-on-dot-products": formula(
+        c.cknna, "cknna", "definition", "dot products", distance="dot"
+    ),
+    "cknna-clipped": formula(
+        then(c.cknna, lambda s: min(s, 1)), "cknna", "small_layers", "clipped"
+    ),
     "squeezes": formula(first(np.squeeze, c.dcor), "dcor", "small_layers"),
 }

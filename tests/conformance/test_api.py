@@ -16,6 +16,14 @@ from tests.conformance import correct
 from tests.conformance.correct import CORRECT, guarded
 
 
+class Unprintable(Exception):
+    __str__ = __repr__ = None
+
+
+def raises_unprintable(x, y):
+    raise Unprintable
+
+
 def raises(x, y):
     raise KeyError("layer_3")
 
@@ -33,6 +41,9 @@ def raises(x, y):
         (lambda x, y: (0.5, 0.01), "tuple"),
         (lambda x, y: torch.ones(3), "Tensor and shape (3,)"),
         (lambda x, y: np.nan, "returned nan"),
+        (lambda x, y: np.ma.masked, "returned nan"),
+        (lambda x, y: Unprintable(), "the Unprintable"),
+        (raises_unprintable, "Unprintable"),
         (CORRECT["dcor-torch-float32"][0], "array='torch'"),
     ],
 )
@@ -47,6 +58,7 @@ def test_no_number_is_one_finding(function, words):
 def test_a_constant_function_fails_its_definition(value, like):
     report = rc.check_metric(lambda x, y: value, like)
     assert report.failures[0].check == "definition"
+    assert "whatever the input" in report.failures[0].cause
     assert not json.loads(report.to_json())["passed"]
 
 
@@ -84,19 +96,36 @@ def test_the_report_keeps_wrong_values_apart_from_weak_handling():
     assert np.isnan(np.array(x["values"], x["dtype"])).sum() == 1
 
 
-def test_a_slow_function_gets_fewer_rows_and_a_note(monkeypatch):
+@pytest.mark.parametrize(("options", "most"), [({}, 1031), ({"max_rows": 300}, 257)])
+def test_the_sizes_do_not_depend_on_the_clock(monkeypatch, options, most):
     rows = []
 
     def counted(x, y):
         rows.append(len(x))
         return guarded(correct.cka)(x, y)
 
-    monkeypatch.setattr("time.thread_time", itertools.count().__next__)
-    report = rc.check_metric(counted, "cka")
-    assert max(rows) == 200
-    assert "at most 200 rows" in report.notes[0].seen
-    assert rc.check_metric(counted, "cka", max_rows=2000).notes == []
-    assert max(rows) == 1031
+    for clock in ("thread_time", "process_time", "perf_counter"):
+        monkeypatch.setattr(f"time.{clock}", itertools.count().__next__)
+    assert rc.check_metric(counted, "cka", **options).findings == []
+    assert max(rows) == most
+
+
+def test_a_skipped_check_neither_runs_nor_holds_back_the_others():
+    def jittery(x, y):
+        return guarded(correct.cka)(x, y) + random.random() / 10
+
+    report = rc.check_metric(jittery, "cka", skip=["repeatable", "stale_state"], max_rows=100)
+    assert report.failures[0].check == "definition"
+
+
+def test_a_function_that_locks_or_reshapes_its_input_gets_a_report():
+    def meddles(x, y):
+        score = guarded(correct.cka)(x, y)
+        x.setflags(write=False)
+        y.shape = (-1,)
+        return score
+
+    assert "changed y" in rc.check_metric(meddles, "cka", max_rows=100).failures[0].seen
 
 
 def test_an_undecided_law_is_not_supported():
@@ -115,6 +144,7 @@ def test_an_undecided_law_is_not_supported():
         ({"properties": {"symmetric": True}}, "a Properties"),
         ({"like": "cka", "array": "jax"}, "array must be"),
         ({"like": "cka", "skip": ["speed"]}, "no check 'speed'"),
+        ({"like": "cka", "max_rows": 0}, "max_rows must be"),
         ({"like": "cka", "rng": -1}, "rng must be"),
     ],
 )
