@@ -30,7 +30,9 @@ def returns_a_number(subject: Exemplified, rng: np.random.Generator) -> Findings
         (other,) = set(ARRAYS) - {function.array}
         if Function(function.function, other)(*inputs.values()).scored:
             cause = f"it takes {other} arrays: pass array={other!r}, or --array {other}"
-        elif reply.raw is not None or reply.fault == "returned None":
+        elif not reply.fault:
+            cause = "a step gives 0/0, an overflow, or the root or logarithm of a negative number"
+        elif reply.fault.startswith("returned"):
             cause += ", and must return the one number; wrap it if it returns more"
         yield Finding(f"on ordinary input, it {reply}", "one finite number", cause, inputs=inputs)
     elif getattr(reply.raw, "shape", None) is not None and not isinstance(reply.raw, np.generic):

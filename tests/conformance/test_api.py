@@ -40,7 +40,7 @@ def raises(x, y):
         (lambda x, y: 0.5j, "complex"),
         (lambda x, y: (0.5, 0.01), "tuple"),
         (lambda x, y: torch.ones(3), "Tensor and shape (3,)"),
-        (lambda x, y: np.nan, "returned nan"),
+        (lambda x, y: np.nan, "a step gives 0/0"),
         (lambda x, y: np.ma.masked, "returned nan"),
         (lambda x, y: Unprintable(), "the Unprintable"),
         (raises_unprintable, "Unprintable"),
