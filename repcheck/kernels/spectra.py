@@ -2,14 +2,14 @@
 
 import numpy as np
 import torch
-from scipy.linalg import eigh_tridiagonal, lapack
+from scipy.linalg import eigh_tridiagonal
 from torch import Tensor
 
 from .compiled import on_cpu_use
 from .devices import chunks, has_fast_float64
 from .products import gram, product
 from .threads import in_threads
-from .tridiagonal import reflect_back, tridiagonalise
+from .tridiagonal import reflect_back, sum_roots, tridiagonalise
 
 EPS = torch.finfo(torch.float64).eps
 # Below this size, calling Python for each matrix costs more than it saves.
@@ -28,34 +28,27 @@ def _in_parts(matrices: Tensor) -> list[Tensor]:
     return [matrices[part] for part in chunks(len(matrices), size, matrices.device)]
 
 
-def _eigenvalues_cpu(matrices: Tensor) -> Tensor:
+def _root_sums_cpu(matrices: Tensor) -> tuple[Tensor, ...]:
     count, size, _ = matrices.shape
-    if size < _SMALL:
-        return torch.linalg.eigvalsh(matrices)
-    arrays, out = matrices.contiguous().numpy(), np.empty((count, size))
-
-    def solve(start: int, stop: int) -> None:
-        for item in range(start, stop):
-            out[item] = lapack.dsterf(*tridiagonalise(arrays[item]))[0]
-
-    in_threads(solve, count, size**3)
-    return torch.from_numpy(out)
+    out = np.empty((2, count))
+    in_threads(sum_roots, count, size * (200 + size**2 / 8), matrices.contiguous().numpy(), out)
+    return tuple(torch.from_numpy(out))
 
 
-@on_cpu_use(_eigenvalues_cpu)
-def eigenvalues(matrices: Tensor) -> Tensor:
-    """Of symmetric float64 matrices, in rising order. The matrices may be overwritten."""
-    return torch.cat([torch.linalg.eigvalsh(part) for part in _in_parts(matrices)])
+@on_cpu_use(_root_sums_cpu)
+def root_sums(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    """Σ√λ of float64 Gram matrices, and its likely error. The matrices may be overwritten."""
+    squares = torch.cat([torch.linalg.eigvalsh(part) for part in _in_parts(matrices)]).clamp_(min=0)
+    sums = squares.sqrt().sum(1)
+    return sums, (squares + EPS * squares[:, -1:]).sqrt().sum(1) - sums
 
 
 def _nuclear_norms_by_eigenvalues(matrices: Tensor, accuracy: float) -> Tensor:
     if not matrices.numel():
         return matrices.new_zeros(len(matrices))
-    squares = eigenvalues(smaller_gram(matrices)).clamp_(min=0)
-    sums = squares.sqrt().sum(1)
+    sums, errors = root_sums(smaller_gram(matrices))
     # A root magnifies the rounding of an eigenvalue near 0. Where that matters, use the SVD.
-    error = (squares + EPS * squares.amax(1, keepdim=True)).sqrt().sum(1) - sums
-    unsure = (error > accuracy * sums).nonzero()[:, 0]
+    unsure = (~(errors <= accuracy * sums)).nonzero()[:, 0]
     if len(unsure):
         sums[unsure] = torch.linalg.svdvals(matrices[unsure]).sum(1)
     return sums

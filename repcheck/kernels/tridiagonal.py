@@ -8,6 +8,8 @@ import numpy as np
 
 from .compiled import jit_sums
 
+_EPS, _TINY = float(np.finfo(float).eps), float(np.finfo(float).tiny)
+
 
 @jit_sums
 def _sweep(
@@ -79,3 +81,36 @@ def reflect_back(reflections: np.ndarray, vectors: np.ndarray) -> None:
                 along += u[j] * vector[j]
             for j in range(k):
                 vector[j] -= along * u[j]
+
+
+@jit_sums
+def sum_roots(start: int, stop: int, matrices: np.ndarray, out: np.ndarray) -> None:
+    """Σ√λ of each matrix, and about how far rounding moves it, without finding the λ.
+
+    √λ = (2/π)∫ λ/(λ + s²) ds, and the pivots of the tridiagonal T + s² give the integrand's sum
+    over all λ. The trapezoid rule in ln s, at four nodes a unit, is exact to rounding. It starts at
+    the s whose square is the rounding of T, and its tails at both ends are geometric series.
+    """
+    nodes, step = 120, 1 / 4
+    s, weights = np.empty(nodes), np.empty(nodes)
+    for q in range(nodes):
+        s[q] = 2 * np.sqrt(_EPS) * np.exp(q * step)
+        weights[q] = s[q] * step / np.pi / (1 if 0 < q < nodes - 1 else 1 - np.exp(-step))
+    inverse, slope = np.empty(nodes), np.empty(nodes)
+    for item in range(start, stop):
+        diagonal, beside = tridiagonalise(matrices[item])
+        top = _TINY
+        for i in range(len(diagonal)):
+            top = max(top, diagonal[i] + (abs(beside[i - 1]) if i else 0.0))
+        for q in range(nodes):
+            inverse[q] = slope[q] = 0.0
+        total = sensitivity = 0.0
+        for i in range(len(diagonal)):
+            own, coupling = diagonal[i] / top, (beside[i - 1] / top) ** 2 if i else 0.0
+            for q in range(nodes):
+                excess = own - coupling * inverse[q]  # The pivot, less s².
+                slope[q] = coupling * inverse[q] ** 2 * (1 + slope[q])  # Its derivative in s².
+                inverse[q] = 1 / (excess + s[q] ** 2)
+                total += weights[q] * (excess - s[q] ** 2 * slope[q]) * inverse[q]
+                sensitivity += weights[q] * (1 + slope[q]) * abs(inverse[q])
+        out[0, item], out[1, item] = 2 * total * np.sqrt(top), _EPS * sensitivity * np.sqrt(top)

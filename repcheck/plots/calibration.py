@@ -59,8 +59,10 @@ def draw_grid(
     rows, columns = np.nonzero(np.isnan(matrix))
     ax.scatter(columns, rows, s=area, marker="x", color="0.5", linewidths=0.8)
     if significant is not None:
+        rows, columns = np.nonzero(significant)
         ax.scatter(
-            *np.nonzero(significant)[::-1],
+            columns,
+            rows,
             s=area,
             color="white",
             edgecolors="black",
