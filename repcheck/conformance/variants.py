@@ -105,6 +105,9 @@ def _rbf(metric: RBFCKA) -> Variants:
 
     lengths: dict[str, Matrix] = {
         "median distance, the diagonal's zeros included": np.median,
+        "lower median distance, the diagonal's zeros included": partial(
+            np.quantile, q=0.5, method="lower"
+        ),
         "mean distance": lambda d: d[d > 0].mean(),
         "median squared distance": lambda d: np.median(d[d > 0] ** 2),
     }

@@ -210,6 +210,11 @@ def rbf_median_with_diagonal(x, y):
     return c.cka_rbf(x / np.median(cdist(x, x)), y / np.median(cdist(y, y)), sigma=1)
 
 
+def rbf_torch_median(x, y):
+    x, y = (v / torch.from_numpy(cdist(v, v)).median().item() for v in (x, y))
+    return c.cka_rbf(x, y, sigma=1)
+
+
 def dcor_by_expansion(x, y):
     def distances(v):
         squares = np.sum(v**2, 1)
@@ -438,5 +443,6 @@ FAULTY = {
     "cknna-clipped": formula(
         then(c.cknna, lambda s: min(s, 1)), "cknna", "small_layers", "clipped"
     ),
+    "rbf-torch-median": formula(rbf_torch_median, "cka_rbf", "definition", "zeros included"),
     "squeezes": formula(first(np.squeeze, c.dcor), "dcor", "small_layers"),
 }
