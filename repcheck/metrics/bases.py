@@ -97,7 +97,9 @@ def _orthonormal(columns: Tensor, squares: Tensor) -> Tensor:
         return torch.linalg.solve_triangular(torch.linalg.cholesky(squares), rows, upper=False)
 
     rows = whiten(columns.mT, squares)
-    return whiten(rows, gram(rows)).mT
+    squares = gram(rows)
+    error = squares - torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
+    return (rows if error.abs_().max() < 1e-13 else whiten(rows, squares)).mT
 
 
 def _helmert(n: int, like: Tensor) -> Tensor:

@@ -71,8 +71,9 @@ class _Canonical(Decomposed[Basis]):
             if max(p, q) < n - 1:
                 items = codes == code
                 pair = (x, y) if len(kinds) == 1 else (x.subset(items, p), y.subset(items, q))
-                # A GPU finds complements one data set at a time, which costs more than they save.
-                forced = max(0, p + q - (n - 1)) if orders.is_cpu or len(orders) == 1 else 0
+                # Complements pay off over several draws, and a GPU finds them one set at a time.
+                pays = orders.shape[1] > 1 and (orders.is_cpu or len(orders) == 1)
+                forced = max(0, p + q - (n - 1)) if pays else 0
                 scores[items] = self.score_ranks(*pair, orders[items], forced)
         return scores.clamp_(max=1)
 
