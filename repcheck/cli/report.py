@@ -6,8 +6,14 @@ from typing import Annotated
 import typer
 
 
+def _results_file(path: Path) -> Path:
+    return path / "results.json" if path.is_dir() else path
+
+
 def report(
-    results: Annotated[Path, typer.Argument(help="A results.json of verify, compare or geometry.")],
+    results: Annotated[
+        Path, typer.Argument(help="A results.json of verify, compare or geometry, or its folder.")
+    ],
     out: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Default: the folder of RESULTS.")
     ] = None,
@@ -16,11 +22,12 @@ def report(
     from repcheck.cli.terminal import printable
     from repcheck.report.stored import republish
 
+    results = _results_file(results)
     print(printable(f"Report: {republish(results, out or results.parent) / 'index.html'}"))
 
 
 def diff(
-    old: Annotated[Path, typer.Argument(help="A results.json of verify.")],
+    old: Annotated[Path, typer.Argument(help="A results.json of verify, or its folder.")],
     new: Annotated[Path, typer.Argument(help="Another.")],
 ) -> None:
     """Show changed verdicts and estimates whose intervals parted. Exits with 1 if there are any."""
@@ -28,7 +35,7 @@ def diff(
     from repcheck.report.stored import read_verification
     from repcheck.results.verification_diff import differences
 
-    runs = read_verification(old), read_verification(new)
+    runs = [read_verification(_results_file(path)) for path in (old, new)]
     shared = set.intersection(*({claim.id for claim in run.claims} for run in runs))
     if not shared:
         raise ValueError(f"{old} and {new} have no claim in common")

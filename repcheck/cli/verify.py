@@ -22,7 +22,7 @@ def verify(
     seed: Annotated[int, typer.Option(help="Every claim's random stream derives from it.")] = 0,
     device: DeviceOption = None,
     jobs: Annotated[
-        int | None, typer.Option(help="Worker processes. Default: one a core, or one on a GPU.")
+        int | None, typer.Option(help="Worker processes. Default: one a core, as memory allows.")
     ] = None,
     scheduler: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")
@@ -38,7 +38,7 @@ def verify(
     from repcheck.cli.terminal import printable
     from repcheck.cli.verdicts import ProgressDisplay, print_verdicts
     from repcheck.report.publish import check_folder, publish
-    from repcheck.report.stored import report_folder
+    from repcheck.report.stored import check_same_suite, report_folder
     from repcheck.report.verification import report_files
     from repcheck.results.verification import Verification
     from repcheck.verification.resume import default_folder
@@ -48,6 +48,7 @@ def verify(
     loaded = verification.load_suite(suite)
     folder = report_folder(out, partial=not loaded.is_whole(only or ()))
     check_folder(folder, "verify")
+    check_same_suite(folder, loaded.name, [claim.id for claim in loaded.claims])
     for file, why in loaded.broken.items():
         print(printable(f"repcheck: skipping {file}: {why}"), file=sys.stderr)
 
@@ -58,18 +59,23 @@ def verify(
             print_verdicts(run, details)
             publish(folder, report_files(run))
 
-        run = verification.verify(
-            loaded,
-            only=only or (),
-            profile=profile,
-            seed=seed,
-            device=(device or "cpu") if scheduler else chosen_device(device),
-            jobs=jobs,
-            scheduler=scheduler,
-            resume=default_folder(),
-            on_progress=display.show,
-            on_result=write_report,
-        )
+        try:
+            run = verification.verify(
+                loaded,
+                only=only or (),
+                profile=profile,
+                seed=seed,
+                device=(device or "cpu") if scheduler else chosen_device(device),
+                jobs=jobs,
+                scheduler=scheduler,
+                resume=default_folder(),
+                on_progress=display.show,
+                on_result=write_report,
+            )
+        except KeyboardInterrupt:
+            display.close()
+            print("\nInterrupted. The same command resumes from here.", file=sys.stderr)
+            raise
     kept = f" (the report in {out} is left as it was)" if folder != out else ""
     print(printable(f"Report: {folder / 'index.html'}{kept}"))
     raise typer.Exit(0 if run.passed else 1)

@@ -1,7 +1,7 @@
 """Reading a `results.json`, and redrawing its pages."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
@@ -65,6 +65,17 @@ def report_folder(out: Path, partial: bool) -> Path:
         return out / "partial"
 
 
+def check_same_suite(folder: Path, suite: str | None, ids: Iterable[str]) -> None:
+    """Refuse to replace the whole report of a suite with another name and none of these claims."""
+    try:
+        held = read_verification(folder / "results.json")
+    except (ValueError, OSError):
+        return
+    if not held.only and held.suite != suite and {c.id for c in held.claims}.isdisjoint(ids):
+        name = f"the suite {held.suite}" if held.suite else "the built-in suite"
+        raise ValueError(f"{folder} holds the report of {name}: choose another --out")
+
+
 def republish(path: Path, out: Path) -> Path:
     """Redraw the report of the results in `path`, and return the folder that it went to."""
     data = read_results(path)
@@ -72,5 +83,7 @@ def republish(path: Path, out: Path) -> Path:
     with _blaming(path):
         files = module.redraw(data)
     folder = report_folder(out, partial=bool(data.get("only")))
+    if data["kind"] == "verify":
+        check_same_suite(folder, data["suite"], [claim["id"] for claim in data["claims"]])
     publish(folder, files)
     return folder

@@ -20,13 +20,13 @@ def differences(old: Verification, new: Verification) -> list[Difference]:
     after = {claim.id: claim for claim in new.claims}
     found = []
     for id in before | after:
-        if id not in after:
-            # A verdict that is gone has changed, unless the new run never asked for it.
-            found.append(Difference(id, "only in the old results", changed=not new.only))
-        elif id not in before:
-            found.append(Difference(id, "only in the new results", changed=False))
-        else:
+        # A claim that a partial run never asked for is no difference.
+        if id in before and id in after:
             found += _claim_differences(before[id], after[id])
+        elif id in before and not new.only:
+            found.append(Difference(id, "only in the old results", changed=True))
+        elif id in after and not old.only:
+            found.append(Difference(id, "only in the new results", changed=False))
     return found
 
 

@@ -37,6 +37,8 @@ class Suite:
         if unmatched:
             near = get_close_matches(unmatched[0], ids, n=1)
             hint = f"did you mean {near[0]}?" if near else "`repcheck list` shows the ids"
+            if "," in unmatched[0]:
+                hint = "give --only once for each pattern"
             raise ValueError(f"no claim matches {unmatched[0]!r}: {hint}")
         return [
             claim

@@ -53,6 +53,7 @@ def test_a_failure_exits_1_with_a_command_that_repeats_it(capsys):
     [
         (["--only", "maen"], "did you mean mean"),
         (["--only", "mean", "--only", "x*"], "no claim matches 'x*'"),
+        (["--only", "mean,rate"], "once for each pattern"),
         (["--profile", "slow"], "unknown profile 'slow'"),
         (["--jobs", "0"], "jobs must be at least 1"),
         (["--device", "cuda:99"], "not available"),
@@ -100,6 +101,32 @@ def test_a_part_never_replaces_a_whole_report():
     assert b"part of the suite" in after["partial/index.html"]
 
 
+def test_one_suite_never_replaces_the_report_of_another(capsys):
+    assert verify() == 0
+    whole = contents(Path("reports"))
+    write_suite(Path("other"), re.sub(r'claim\("', 'claim("other-', TWO_CLAIMS))
+    assert verify("--suite", "other", "--out", "elsewhere") == 0
+    assert verify("--suite", "other") == repcheck("report", "elsewhere", "--out", "reports") == 2
+    assert capsys.readouterr().err.count("reports holds the report of the suite suite") == 2
+    assert contents(Path("reports")) == whole
+    # The same claims by another path, and the same path with its claims renamed.
+    assert verify("--suite", Path("suite").resolve()) == verify() == 0
+    Path("other/claims.py").replace("suite/claims.py")
+    assert verify() == 0
+
+
+def test_an_interrupt_says_how_to_go_on(capsys, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr("repcheck.report.publish.publish", interrupt)
+        assert verify() == 130
+    assert "The same command resumes" in capsys.readouterr().err
+    assert verify() == 0
+    assert "Resuming" in capsys.readouterr().err
+
+
 def test_a_second_run_changes_only_times_and_a_redraw_nothing():
     assert verify() == verify("--out", "again") == 0
     assert repcheck("report", "reports/results.json", "--out", "redrawn") == 0
@@ -142,11 +169,15 @@ def test_diff(edit, status, message, capsys):
     assert message in capsys.readouterr().out
 
 
-def test_diff_accepts_a_part_and_the_residuals_of_another_seed():
+def test_diff_accepts_a_part_and_the_residuals_of_another_seed(capsys):
     identity = '\n@claim("id")\ndef id():\n    "S."\n    yield Identity(basic()["u"], bound=1)'
     write_suite(Path("suite"), TWO_CLAIMS + identity)
     assert verify() == verify("--seed", 1, "--only", "id") == 0
-    assert repcheck("diff", "reports/results.json", "reports/partial/results.json") == 0
+    for pair in ("reports", "reports/partial"), ("reports/partial", "reports/results.json"):
+        capsys.readouterr()
+        assert repcheck("diff", *pair) == 0
+        (line,) = capsys.readouterr().out.splitlines()
+        assert "Claims compared: 1." in line
 
 
 def test_damaged_or_newer_results_exit_2_and_change_nothing(capsys):
