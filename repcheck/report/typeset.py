@@ -45,12 +45,22 @@ def _mathml(latex: str, display: str) -> Markup:
             element.attrib |= {"lspace": "0.1em", "rspace": "0.17em"}
         elif element.tag == "mo" and element.text == "/":
             element.attrib |= {"lspace": "0", "rspace": "0"}
+        elif element.text == "~":  # \sim, which the converter gives as a letter
+            element.tag, element.text = "mo", "\N{TILDE OPERATOR}"
+        elif element.text == "\N{DOWN TACK}":  # a transpose, which is no operator
+            element.tag = "mi"
     return Markup(ElementTree.tostring(math, encoding="unicode", short_empty_elements=False))
 
 
 def as_html(text: str) -> Markup:
-    parts = []
+    parts: list[Markup] = []
+    previous = ""
     for kind, content in _tokens(text):
+        if previous == "inline" and (stops := re.match(r"[.,;:)]+", content)):
+            # A line may otherwise break between a formula and its punctuation.
+            parts[-1] = Markup('<span class="unbroken">{}{}</span>').format(parts[-1], stops[0])
+            content = content[stops.end() :]
+        previous = kind
         if kind == "display":
             parts.append(
                 Markup('<span class="formula">{}</span>').format(_mathml(content, "block"))

@@ -1,5 +1,6 @@
 """The report of a run of the theory suite."""
 
+import re
 from collections import Counter
 from itertools import groupby
 from typing import Any
@@ -73,7 +74,12 @@ def _summary(run: Verification) -> str:
 def _challenges(claim: ClaimResult) -> list[tuple[str, str]]:
     """The claim's rivals and controls, each with how it fared over all its checks."""
     rivals = [(rival.name, rival.excluded) for check in claim.checks for rival in check.rivals]
-    controls = [(c.label, c.verdict == "refuted") for c in claim.checks if c.role == "control"]
+    # One control at several points is labelled "what is broken (point)" at each.
+    controls = [
+        (re.sub(r" \([^()]*\)$", "", check.label), check.verdict == "refuted")
+        for check in claim.checks
+        if check.role == "control"
+    ]
     lines = []
     for heading, outcomes, word in [
         ("Rivals", rivals, "excluded"),

@@ -2,6 +2,7 @@
 
 import html
 import re
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -46,6 +47,26 @@ def test_formulas_are_typeset_and_cannot_carry_markup():
     assert "href" not in page
     assert tree.find(".//code").text == "x^"
     assert typeset.as_markdown("a_1 * $x_1$ $$y_2$$") == "a_1 \\* $`x_1`$\n\n```math\ny_2\n```"
+
+
+def test_punctuation_stays_with_its_formula():
+    tree = ElementTree.fromstring(f"<p>{typeset.as_html(r'Let $a$, then $b$ end.')}</p>")
+    assert [("".join(span.itertext()), span.tail) for span in tree] == [
+        ("a,", " then "),
+        ("b", " end."),
+    ]
+
+
+def test_the_built_in_report_explains_its_sources_and_names_a_control_once():
+    run = verify(only=["riesz-map"])
+    pages, foreign = report_files(run), report_files(replace(run, suite="mine"))
+    for name in ("README.md", "index.html"):
+        assert pages[name].count("unpublished secondary summary") == 1
+        assert "arXiv" not in foreign[name]
+        assert "leak under M = I: refuted." in pages[name]
+    last = run.claims[0].checks.pop()
+    run.claims[0].checks.append(replace(last, verdict="supported"))
+    assert "leak under M = I: NOT refuted." in report_files(run)["README.md"]
 
 
 def test_a_users_text_stays_text_on_every_page_and_figure(tmp_path, browser):

@@ -32,7 +32,7 @@ def false_alarms(
         return Rate(alarms, equals=ALPHA, tolerance=tolerance, resolution=resolution, label=label)
     if effect < 1:
         return Rate(alarms, replicates=4096, label=label)
-    control = f"permutations: {SHUFFLES[shuffle]}"
+    control = "free permutations" if shuffle == "free" else "whole groups exchanged"
     return Rate(alarms, at_most=ALPHA, replicates=4096, control=control, label=", ".join(point))
 
 

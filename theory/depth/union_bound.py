@@ -8,7 +8,7 @@ from theory.depth.settings import SUB_GAUSSIAN, standard_maxima
 
 @claim(
     "max-union-bound",
-    title="The tail of the maximum is at most M times that of one score",
+    title="The tail of the maximum is at most M times the bound on one score's",
     source="Gröger, Wen & Brbić 2026, equation 52",
     hypotheses=SUB_GAUSSIAN,
     method=r"""The whole upper tail of $(\max - \mu)/\sigma$ is set against the bound, for the six

@@ -8,7 +8,7 @@ from simulations.geometry.clusters import partition_changes, sheared_separabilit
     "cosine-clustering-relative",
     title="Clusters by cosine depend on the inner product, and the causal one fixes them",
     source="""A reading note on the cosine clustering and separability index of Engels et al.; the
-        second half is derived here""",
+        second half is derived here, and the settings and thresholds are ours""",
     hypotheses=r"""Four clusters of ten directions around orthonormal centres in $d = 8$, with noise
         of standard deviation 0.2. The covariance is that of the 40 directions.""",
     method=r"""Average linkage on $1 - \cos$ is cut at four clusters, before and after a random map.

@@ -19,7 +19,7 @@ from theory.geometry.rounding import MODEL, rounding
 
 @claim(
     "inner-product-not-identified",
-    title="The same maps move a Euclidean cosine to any value",
+    title="Maps that keep the outputs move a Euclidean cosine to any value",
     source="""Park, Choe & Veitch 2023, section 3, who state that inner products change in general;
         the construction and the law are derived here""",
     hypotheses=rf"""{MODEL}. The two directions are linearly independent. For the law they are

@@ -20,7 +20,7 @@ from simulations.geometry.likelihoods import extreme_pair, perturbed_pair, swapp
     "log-likelihood-bound",
     title="Models close in log-likelihood variance have similar representations",
     source="""Nielsen et al. 2025, Definition 4.4 and Theorem 4.7, as a reading note reports them.
-        They say that the bound is not tight; the quadratic bound is derived here""",
+        The quadratic bound is derived here""",
     hypotheses=r"""$d_\mathrm{LLV} = \max\{t_1, t_2, 10^{-5} t_3, 10^{-5} t_4\}$. With $\psi(y) > 0$
         the standard deviation over $x$ of the log-odds of $y$, $t_1$ is the largest standard
         deviation of $\log p(z \mid x)/\psi(y) - \log p'(z \mid x)/\psi'(y)$, for $z = y$ and for

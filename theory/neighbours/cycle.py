@@ -95,9 +95,9 @@ def cycle_null_mean(profile: Profile) -> Iterator[Part]:
 @claim(
     "cycle-knn-stricter",
     title="Cycle-kNN never scores above mutual k-NN",
-    source="""Gröger, Wen & Brbić 2026, Appendix B.2.3, call cycle-kNN "stricter than mKNN", because
-        it asks for neighbours to be recognised across the two spaces. They state no inequality:
-        this numeric reading is ours""",
+    source="""Gröger, Wen & Brbić 2026, Appendix B.2.3, call the cycle-kNN of their equation 35
+        "stricter than mKNN", because it asks for neighbours to be recognised across the two spaces.
+        They state no inequality: this numeric reading is ours""",
     hypotheses=r"Both scores use the same $k$ and the same distance.",
     method=r"""If the inequality held for all data, it would hold for the means under the null.
         These are compared at $n = 16$, $k = 3$, on the same data sets, under every law. The second

@@ -19,7 +19,8 @@ from simulations.width.kernels import corrected_cka
     "calibration-removes-width",
     title="The adjusted score recovers the population CKA at every width",
     source="""Gröger, Wen & Brbić 2026, the remark after Proposition C.5 (the gap "is exactly what
-        permutation calibration removes"), Appendices E.3 and E.4. The tolerances are ours""",
+        permutation calibration removes"), Appendices E.3 and E.4. The adjusted score and the
+        tolerances are ours, and 2 ± 0.5 is fitted to simulations""",
     hypotheses=r"The shared-signal model of `cka-width-inflation`, with $n \ge 64$.",
     method=r"""Each data set is calibrated with $K = 200$ permutations at $\alpha = 0.05$. Raw,
         adjusted, gated and unbiased CKA come from the same data, so the gated score's shortfall is

@@ -12,7 +12,7 @@ GAP_BOUNDS = (-(RHO**2), 1 - RHO**2)
 @claim(
     "cka-sample-size",
     title="At a fixed width, the inflation of CKA falls as 1/n",
-    source="Gröger, Wen & Brbić 2026, the remark after Proposition C.5",
+    source="Gröger, Wen & Brbić 2026, the remark after Proposition C.5. The tolerance is ours",
     hypotheses=r"The shared-signal model of `cka-width-inflation`, with $d$ fixed and $n \gg d$.",
     method=r"""At $d = 4$ and $\rho = 0.5$, doubling $n$ must halve the gap, to within 0.05 for
         the terms of higher order. A gap of order $1/\sqrt{n}$, like the score's standard

@@ -38,7 +38,8 @@ def exact_moments(n: int, d: int, rho: float) -> Iterator[Mean]:
 @claim(
     "cka-width-inflation",
     title="Width drives CKA to 1, whatever the true similarity",
-    source="Gröger, Wen & Brbić 2026, Proposition C.5; the moments and the curve are derived",
+    source="""Gröger, Wen & Brbić 2026, Proposition C.5. The moments and the curve are derived, and
+        the numbers 0.01 and 0.98 are ours""",
     hypotheses=r"""The shared-signal model: $x = \sqrt{\rho}\,u + \sqrt{1-\rho}\,v$ and
         $y = \sqrt{\rho}\,u + \sqrt{1-\rho}\,w$, with $u, v, w$ independent $N(0, I_d)$ in every
         row. $K_x = HXX^\top H$, where $H$ centres the $n$ rows.""",
