@@ -4,6 +4,7 @@ import os
 import pickle
 import threading
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -111,7 +112,9 @@ def open_workers(
     if scheduler is None:
         wait = _WORKER_START_SECONDS if jobs is None else 0.0
         jobs = jobs or _default_jobs(device)
-        with parallel_config("loky", inner_max_num_threads=1):
+        with parallel_config("loky", inner_max_num_threads=1), warnings.catch_warnings():
+            # loky replaces a worker whose memory has grown, and loses no work by it.
+            warnings.filterwarnings("ignore", "A worker stopped while some jobs")
             jobs = effective_n_jobs(jobs)  # 1 where this process may not start others
             yield Workers(
                 _Setting(sources, device, parent=os.getpid()), jobs, wait, BrokenProcessPool

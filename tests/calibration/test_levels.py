@@ -1,5 +1,7 @@
 """False alarms stay at α on the data that has broken other calibrations."""
 
+from functools import reduce
+
 import numpy as np
 import pytest
 import torch
@@ -89,3 +91,10 @@ def test_sums_over_sorted_repeated_rows_do_not_drift(metric, layers, d, device):
                 [x] * layers, [y], metric, groups=rows // 400, permutations=19, device=device
             )
         assert result.p_value == 1
+
+
+@pytest.mark.parametrize("metric", ["cka", "mknn"])
+def test_two_random_networks_on_the_same_inputs_are_above_chance(metric):
+    inputs, weights = noise(128, 32), np.random.default_rng(1).standard_normal((2, 4, 32, 32))
+    outputs = [reduce(lambda x, w: np.tanh(x @ w / 32**0.5), stack, inputs) for stack in weights]
+    assert rc.calibrate(*outputs, metric, rng=0).p_value == 1 / 201
