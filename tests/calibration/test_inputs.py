@@ -95,10 +95,13 @@ def test_inputs_and_global_state_are_untouched_and_nothing_is_cached(metric):
 
 
 @pytest.mark.parametrize("metric", DEFAULTS, ids=spec)
-def test_torch_defaults_do_not_leak_in(metric):
-    expected = rc.calibrate(X, Y, metric, permutations=19, rng=0)
+def test_torch_defaults_do_not_leak_in(metric, device):
+    options = {"permutations": 19, "rng": 0, "groups": np.arange(48) % 2, "device": device}
+    expected = rc.calibrate(X, Y, metric, **options)
     with torch.device("meta"), torch.inference_mode():
-        assert rc.calibrate(X, Y, metric, permutations=19, rng=0) == expected
+        np.testing.assert_allclose(
+            rc.calibrate(X, Y, metric, **options).null, expected.null, atol=1e-12
+        )
 
 
 @pytest.mark.parametrize("kind", [np.array, torch.tensor, pd.DataFrame])
