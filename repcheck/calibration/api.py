@@ -160,6 +160,8 @@ def _calibrate(
     scores = job.run(plan, seed)
     ceiling = aggregate.ceiling(job.metric.max_score, max_score)
     summaries = aggregate(scores.grids, scores.tolerance, scores.in_full)
+    if max_score is not None and ceiling is not None:
+        _require_ceiling(ceiling, summaries)
     ranked = rank_rule(summaries, alpha, ceiling, scores.tolerance)
     return scores, {
         **{name: value if name == "null" else float(value) for name, value in vars(ranked).items()},
@@ -172,6 +174,16 @@ def _calibrate(
         + scores.y.notes
         + _flat_cell_notes(scores, job, groups is not None),
     }
+
+
+def _require_ceiling(ceiling: float, scores: np.ndarray) -> None:
+    """An estimator may overshoot its ceiling a little, as CKNNA does, but not by half its range."""
+    highest, chance = scores.max(), scores[1:].mean()
+    if highest - ceiling > max((ceiling - chance) / 2, 1e-5 * max(1, abs(ceiling))):
+        raise ValueError(
+            f"max_score = {ceiling:g} is no ceiling: a score reached {highest:.4g}. Give the "
+            "largest value that the metric can take, or leave max_score out"
+        )
 
 
 def _flat_cell_notes(scores: Scores, job: Job, grouped: bool) -> list[str]:

@@ -25,6 +25,7 @@ class Source:
 
     @classmethod
     def of(cls, data: Any, label: str, name: str = "") -> "Source":
+        _refuse_list_of_matrices(data, label)
         array = _numeric(data, label)
         if not array.ndim or 0 in array.shape:
             raise ValueError(
@@ -63,6 +64,17 @@ class Source:
 
 def _is_sparse(data: Any) -> bool:
     return hasattr(type(data), "toarray")
+
+
+def _refuse_list_of_matrices(data: Any, label: str) -> None:
+    """Taken as rows, the layers of two unrelated models look alike, and significantly so."""
+    shape = getattr(data[0], "shape", ()) if isinstance(data, list | tuple) and data else ()
+    if sum(length > 1 for length in shape) > 1:
+        raise ValueError(
+            f"{label} is a {type(data).__name__} of {len(data)} arrays, the first of shape "
+            f"{tuple(shape)}, and not one layer. If they are layers, pass them to calibrate_layers;"
+            " if batches, concatenate them; if single examples, stack them"
+        )
 
 
 def _numeric(data: Any, label: str) -> Any:
@@ -130,3 +142,16 @@ def common_rows(sides: Iterable[tuple[str, int]]) -> int:
                 f"{first} has {n} rows and {label} has {rows}: both need the same examples"
             )
     return n
+
+
+def require_same_order(sources: Iterable[Source]) -> None:
+    """Refuse data frames whose indexes say that rows at one position are different examples."""
+    frames = [source for source in sources if hasattr(source.given, "iloc")]
+    for other in frames[1:]:
+        first, index = frames[0].given.index, other.given.index
+        if first.is_unique and not first.equals(index) and set(first) == set(index):
+            raise ValueError(
+                f"{frames[0].label} and {other.label} have the same index in another order, and "
+                "rows are matched by position: align them as in y.loc[x.index], or pass "
+                ".to_numpy() if the positions are right"
+            )

@@ -9,7 +9,7 @@ import torch
 from ..kernels.devices import require_memory, resolve_device
 from ..metrics import Metric
 from .callables import FunctionMetric
-from .inputs import Source, common_rows
+from .inputs import Source, common_rows, require_same_order
 from .permutations import X_TIES, Y_TIES, Plan
 from .preparation import PreparedLayers, prepare, widest
 from .rank_rule import FLOAT32_TIES
@@ -50,6 +50,7 @@ class Job:
         ready = [side for side in sides if isinstance(side, PreparedLayers)]
         counts = [(source.label, source.rows) for source in sources]
         n = common_rows(counts + [("a prepared model", side.rows) for side in ready])
+        require_same_order(sources)
         metric.check_rows(n)
         job = cls(sides, metric, n, _device(device, sources, ready))
         for side in ready:

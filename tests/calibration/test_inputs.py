@@ -29,6 +29,7 @@ FORMS = {
     "mixed data frame": (pd.DataFrame(X).assign(flag=X[:, 0] > 0), np.c_[X, X[:, 0] > 0]),
     "lists": (X.tolist(), X),
     "list of tensors": (list(torch.tensor(X, requires_grad=True)), X),
+    "list of batches of one": (list(torch.tensor(X[:, None])), X),
     "read-only": (read_only(X), X),
     "negative strides": (X[:, ::-2], X[:, ::-2].copy()),
     "a flipped axis of length 1": (np.flip(X[:, None].copy(), 1), X),
@@ -117,6 +118,25 @@ def test_a_function_gets_the_array_type_that_was_passed(kind):
     assert result.adjusted == pytest.approx(1 - result.observed / result.null.mean())
 
 
+def test_data_frames_in_another_order_are_refused():
+    x, y = pd.DataFrame(X), pd.DataFrame(Y)
+    shuffled = y.sample(frac=1, random_state=0)
+    with pytest.raises(ValueError, match="x and y have the same index in another order"):
+        rc.similarity(x, shuffled)
+    with pytest.raises(ValueError, match="layer 1 of ys have the same index"):
+        rc.calibrate_layers([x], [y, shuffled])
+    for matched in (shuffled.loc[x.index], y.set_axis(y.index + 1)):
+        assert rc.similarity(x, matched) == pytest.approx(definitions.cka(X, Y))
+
+
+def test_a_false_ceiling_is_refused():
+    observed = definitions.cka(X, Y)
+    with pytest.raises(ValueError, match=r"max_score = 0\.01 is no ceiling"):
+        rc.calibrate(X, Y, definitions.cka, permutations=19, max_score=0.01)
+    overshot = rc.calibrate(X, Y, definitions.cka, permutations=19, max_score=0.99 * observed)
+    assert overshot.score == 1
+
+
 def test_a_function_that_rounds_to_float32_gets_its_tolerance():
     calls = iter(range(99))
     with pytest.warns(UserWarning, match="same for every permutation"):
@@ -144,6 +164,8 @@ def with_value(value):
         (np.ma.masked_less(X, 0), "cka", "masked"),
         (pd.DataFrame(X).assign(id="7"), "cka", "real numbers: some of its values are text"),
         ([[1, 2], [3]], "cka", "x is not a rectangular array"),
+        ((torch.tensor(X),) * 48, "cka", r"tuple of 48 arrays, the first of shape \(48, 12\)"),
+        ([X[:32], X[32:]], "cka", "if batches, concatenate them"),
         (X[:, :0], "cka", r"shape \(48, 0\)"),
         (3.0, "cka", "no rows"),
         (X, 3, "metric must be a name"),
