@@ -2,8 +2,9 @@
 
 from functools import cache
 
-import psutil
 import torch
+
+from .host_memory import available_bytes
 
 # Asking for the free memory takes longer than a job this small.
 _ALWAYS_FITS = 1 << 28
@@ -42,7 +43,7 @@ def free_bytes(device: torch.device) -> int:
     if device.type == "cuda":
         cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return torch.cuda.mem_get_info(device)[0] + cached
-    return psutil.virtual_memory().available
+    return available_bytes()
 
 
 def fits(size: int, device: torch.device) -> bool:
