@@ -11,8 +11,13 @@ from .style import COLOURS, HEAT
 _MOST_TICKS = 16
 
 
-def axes_for(panels: int, ax: Axes | None) -> tuple[Figure, list[Axes]]:
-    """The given axes, or a new pyplot figure, which notebooks and `plt.show()` display."""
+def axes_for(
+    panels: int, ax: Axes | None, room: tuple[float, float] = (0, 0)
+) -> tuple[Figure, list[Axes]]:
+    """The given axes, or a new pyplot figure, which notebooks and `plt.show()` display.
+
+    `room` is the extra width and height that tick labels need, in inches.
+    """
     if ax is not None:
         figure = ax.get_figure(root=True)
         assert figure is not None
@@ -20,7 +25,11 @@ def axes_for(panels: int, ax: Axes | None) -> tuple[Figure, list[Axes]]:
     from matplotlib import pyplot
 
     figure, row = pyplot.subplots(
-        1, panels, figsize=(4.8 * panels, 3.8), layout="constrained", squeeze=False
+        1,
+        panels,
+        figsize=(4.8 * panels + room[0], 3.8 + room[1]),
+        layout="constrained",
+        squeeze=False,
     )
     return figure, list(row[0])
 
@@ -36,7 +45,7 @@ def draw_null(ax: Axes, null: np.ndarray, observed: float, threshold: float, lab
     ax.hist(null, edges.tolist(), color="0.7", label=f"null ({len(null):,} permutations)")
     ax.axvline(threshold, color="0.25", linestyle="--", label=f"threshold {threshold:.3g}")
     ax.axvline(observed, color=COLOURS[0], linewidth=2, label=f"observed {observed:.3g}")
-    ax.set_xlabel(label, parse_math=False)
+    ax.set_xlabel(label, parse_math=False, wrap=True)
     ax.set_ylabel("permutations")
     ax.margins(y=0.4)
     ax.legend(loc="upper center", fontsize="small")

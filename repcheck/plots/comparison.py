@@ -1,15 +1,13 @@
 """Figures of a comparison of models."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from repcheck.plots.calibration import draw_grid
+from repcheck.plots.labels import LONGEST_LABEL, shorten, tick_labels
 from repcheck.plots.style import COLOURS, GREY, styled_figure, to_svg
-
-_LONGEST_LABEL = 26
 
 
 class Scores(NamedTuple):
@@ -55,31 +53,16 @@ def grid_svg(
     limits: tuple[float, float],
 ) -> bytes:
     """One heat map, with the first side's layers as rows."""
-    rows, columns = (_tick_labels(side.layers) for side in sides)
+    rows, columns = (tick_labels(side.layers) for side in sides)
     width, height = (0.07 * max(map(len, ticks)) for ticks in (rows, columns))
     with styled_figure(3.5 + width, 2.9 + height) as figure:
         ax = figure.subplots()
         draw_grid(ax, grid, significant, rows, columns, label, limits)
-        y_label, x_label = (f"layers of {_shorten(side.model)}" for side in sides)
+        y_label, x_label = (f"layers of {shorten(side.model)}" for side in sides)
         ax.set(title=title, xlabel=x_label, ylabel=y_label)
         return to_svg(figure)
 
 
-def _tick_labels(layers: Sequence[str]) -> list[str]:
-    """The names without the words that all begin or end with: 3 for blocks.3.mlp."""
-    words = [re.findall(r"\d+|[^\W\d_]+|.", name, re.DOTALL) for name in layers]
-    for end in (0, -1):
-        while min(map(len, words)) > 1 and len(words) > len({name[end] for name in words}) == 1:
-            for name in words:
-                name.pop(end)
-    return [_shorten("".join(name)) for name in words]
-
-
 def _pair_label(x: str, y: str) -> str:
-    gap = " " if len(x + y) < _LONGEST_LABEL else "\n"
-    return f"{_shorten(x)}{gap}and {_shorten(y)}"
-
-
-def _shorten(name: str) -> str:
-    name, half = " ".join(name.split()), _LONGEST_LABEL // 2
-    return name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}"
+    gap = " " if len(x + y) < LONGEST_LABEL else "\n"
+    return f"{shorten(x)}{gap}and {shorten(y)}"

@@ -135,11 +135,12 @@ class LayerCalibration(Calibration):
     def plot(self, ax: "Axes | None" = None) -> "Figure":
         """The grid with its significant cells; beside the aggregate's null, unless given axes."""
         from ..plots.calibration import axes_for, draw_grid, draw_null
+        from ..plots.labels import tick_labels
 
-        figure, (grid, *rest) = axes_for(2, ax)
-        draw_grid(
-            grid, self.matrix, self.significant_cells, self.x_names, self.y_names, self.metric
-        )
+        rows, columns = tick_labels(self.x_names), tick_labels(self.y_names)
+        width, height = (0.08 * max(map(len, ticks)) for ticks in (rows, columns))
+        figure, (grid, *rest) = axes_for(2, ax, (width, height))
+        draw_grid(grid, self.matrix, self.significant_cells, rows, columns, self.metric)
         for other in rest:
             draw_null(other, self.null, self.observed, self.threshold, self._title())
         return figure

@@ -1,6 +1,7 @@
 import io
 import json
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -51,6 +52,14 @@ def test_plots_show_the_observed_score_the_threshold_and_the_significant_cells(g
     assert [line.get_xdata()[0] for line in null.lines] == [grid.threshold, grid.observed]
     assert sum(bar.get_height() for bar in null.patches) == 200
     assert cells.collections[1].get_offsets().tolist() == [[0, 0]]
+    pyplot.close(figure)
+
+
+def test_long_module_names_leave_room_for_the_grid(grid):
+    named = [f"model.encoder.layers.{i}.self_attn.out_proj" for i in range(len(grid.x_names))]
+    figure = replace(grid, x_names=named).plot()
+    ticks = [label.get_text() for label in figure.axes[0].get_yticklabels()]
+    assert ticks == [str(i) for i in range(len(named))]
     pyplot.close(figure)
 
 
