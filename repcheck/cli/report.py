@@ -22,8 +22,7 @@ def report(
     from repcheck.cli.terminal import printable
     from repcheck.report.stored import republish
 
-    results = _results_file(results)
-    print(printable(f"Report: {republish(results, out or results.parent) / 'index.html'}"))
+    print(printable(f"Report: {republish(_results_file(results), out) / 'index.html'}"))
 
 
 def diff(

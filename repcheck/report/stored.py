@@ -9,12 +9,10 @@ from typing import Any
 
 from jinja2 import UndefinedError
 
+from repcheck.report.ownership import KINDS
 from repcheck.report.publish import publish
 from repcheck.results.verification import FORMAT_VERSION, Verification
 from repcheck.results.verification_json import from_dict
-
-# Each `kind` of results, and the module whose `redraw(data)` gives its files.
-_KINDS = {"verify": "verification", "compare": "comparison", "geometry": "geometry"}
 
 
 def read_results(path: Path) -> dict[str, Any]:
@@ -32,8 +30,8 @@ def read_results(path: Path) -> dict[str, Any]:
             f"{path} has the newer format {version}, and this repcheck reads {FORMAT_VERSION}:"
             " upgrade repcheck"
         )
-    if str(data.get("kind")) not in _KINDS:
-        raise ValueError(f"{path} is damaged: its kind is none of {', '.join(_KINDS)}")
+    if str(data.get("kind")) not in KINDS:
+        raise ValueError(f"{path} is damaged: its kind is none of {', '.join(KINDS)}")
     return data
 
 
@@ -76,14 +74,22 @@ def check_same_suite(folder: Path, suite: str | None, ids: Iterable[str]) -> Non
         raise ValueError(f"{folder} holds the report of {name}: choose another --out")
 
 
-def republish(path: Path, out: Path) -> Path:
-    """Redraw the report of the results in `path`, and return the folder that it went to."""
+def republish(path: Path, out: Path | None = None) -> Path:
+    """Redraw the report of the results in `path`, and return the folder that it went to.
+
+    Without `out` that is their own folder, provided that it holds no other results.
+    """
     data = read_results(path)
-    module = import_module(f"repcheck.report.{_KINDS[data['kind']]}")
+    module = import_module(f"repcheck.report.{KINDS[data['kind']]}")
     with _blaming(path):
         files = module.redraw(data)
-    folder = report_folder(out, partial=bool(data.get("only")))
+    folder = report_folder(out or path.parent, partial=bool(data.get("only")))
+    stored, held = path.read_bytes(), folder / "results.json"
+    if out is None and held.is_file() and held.read_bytes() != stored:
+        raise ValueError(
+            f"redrawing {path} here would replace other results, {held}: name a folder with --out"
+        )
     if data["kind"] == "verify":
         check_same_suite(folder, data["suite"], [claim["id"] for claim in data["claims"]])
-    publish(folder, files)
+    publish(folder, {**files, "results.json": stored})
     return folder
