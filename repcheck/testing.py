@@ -7,7 +7,6 @@ from .calibration.permutations import RandomLike
 from .conformance import Properties
 from .conformance.catalogue import Like, metric_session
 from .conformance.session import Session
-from .conformance.subject import MAX_ROWS
 
 
 def parametrize_with_checks(
@@ -17,19 +16,20 @@ def parametrize_with_checks(
     properties: Properties | None = None,
     array: str = "numpy",
     expected_failures: Mapping[str, str] | None = None,
-    max_rows: int = MAX_ROWS,
+    max_rows: int | None = None,
+    max_columns: int | None = None,
     strict: bool = False,
     rng: RandomLike = 0,
 ) -> Any:
     """Decorate `def test_it(check): check()` to get one case for each check of `check_metric`.
 
-    A case is named after its check, and fails with the diagnosis. One that does not apply is
-    skipped. `expected_failures` maps a check's name to the reason why it fails; pytest's
-    `xfail_strict` setting decides whether it may pass.
+    A case is named after its check, and fails with the diagnosis. One that does not apply, or
+    leaves out a large size, is skipped. `expected_failures` maps a check's name to the reason why
+    it fails; pytest's `xfail_strict` setting decides whether it may pass.
     """
     import pytest
 
-    session = metric_session(function, like, properties, array, max_rows, rng, strict)
+    session = metric_session(function, like, properties, array, max_rows, max_columns, rng, strict)
     reasons = {} if expected_failures is None else expected_failures
     if not isinstance(reasons, Mapping) or not all(
         isinstance(reason, str) and reason.strip() for reason in reasons.values()

@@ -18,18 +18,23 @@ def test_a_users_metric(check, request):
     check()
 
 
-def cases(function, like):
-    decorator = rc.testing.parametrize_with_checks(function, like=like)
+def cases(function, like, **options):
+    decorator = rc.testing.parametrize_with_checks(function, like=like, **options)
     return {case.id: case.values[0] for case in decorator.args[1]}
 
 
 def test_a_case_fails_with_the_diagnosis_of_the_report():
-    report = rc.check_metric(EPSILON, "cka")
+    report = rc.check_metric(EPSILON, "cka", max_columns=100)
     listed = cases(EPSILON, "cka")
     assert list(listed) == [outcome.check for outcome in report.outcomes]
     with pytest.raises(AssertionError) as failure:
         listed["small_values"]()
     assert report.failures[0].message in str(failure.value)
+
+
+def test_a_size_that_is_not_run_is_a_skip():
+    with pytest.raises(pytest.skip.Exception, match="128 × 12 and larger were not run"):
+        cases(EPSILON, "cka", max_rows=100)["row_counts"]()
 
 
 def test_collecting_does_not_call_the_function():

@@ -48,19 +48,30 @@ def check(
         list[str] | None, typer.Option(metavar="CHECK", help="Leave it out; may be repeated.")
     ] = None,
     max_rows: Annotated[
-        int | None, typer.Option(min=1, help="The most rows to try, if 1031 are too slow.")
+        int | None,
+        typer.Option(
+            min=1,
+            help="Try up to this many rows, whatever it costs. By default up to 5400, while a call"
+            " stays within seconds and 2 GB.",
+        ),
+    ] = None,
+    max_columns: Annotated[
+        int | None, typer.Option(min=1, help="Likewise for columns; by default up to 5200.")
     ] = None,
     strict: Annotated[bool, typer.Option("--strict", help="Count notes as failures.")] = False,
     seed: Annotated[int, typer.Option(min=0, help="Seed of the data.")] = 0,
     as_json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
 ) -> None:
     """Check your own metric or p-value function, and name its faults."""
-    metric_options: dict[str, Any] = {"like": like, "properties": properties, "max_rows": max_rows}
+    metric_options: dict[str, Any] = {"like": like, "properties": properties}
+    metric_options |= {"max_rows": max_rows, "max_columns": max_columns}
     metric_options = {name: value for name, value in metric_options.items() if value is not None}
     if kind is Kind.METRIC and (like is None) == (properties is None):
         raise ValueError("give either --like, as in --like mknn:k=10, or --properties")
     if kind is not Kind.METRIC and metric_options:
-        raise ValueError(f"--like, --properties and --max-rows do not go with --kind {kind}")
+        raise ValueError(
+            f"--like, --properties, --max-rows and --max-columns do not go with --kind {kind}"
+        )
 
     from repcheck import conformance
     from repcheck.conformance.targets import load_target

@@ -17,7 +17,6 @@ from .properties import Properties
 from .ranks import Rule
 from .report import Report
 from .session import Session
-from .subject import MAX_ROWS
 
 
 def check_metric(
@@ -26,7 +25,8 @@ def check_metric(
     *,
     properties: Properties | None = None,
     array: str = "numpy",
-    max_rows: int = MAX_ROWS,
+    max_rows: int | None = None,
+    max_columns: int | None = None,
     skip: Collection[str] = (),
     strict: bool = False,
     rng: RandomLike = 0,
@@ -38,12 +38,16 @@ def check_metric(
         like: The built-in metric that it should equal: a name, "mknn:k=10", or a metric object.
         properties: What holds of it, in place of `like`, where no built-in is its twin.
         array: Whether it takes "numpy" arrays or "torch" tensors.
-        max_rows: The most rows that the `row_counts` check may use. Lower it for a slow function.
+        max_rows: Look for caps up to this many rows, whatever it costs. By default the layers
+            grow to 5400 rows while a call stays within seconds and 2 GB. A check that stops early
+            is skipped, and says which size was not run.
+        max_columns: Likewise for columns, which grow to 5200 by default.
         skip: Names of checks to leave out.
         strict: Count notes as failures.
         rng: A seed or a numpy Generator; None draws a fresh seed. `rng=report.seed` repeats a run.
     """
-    return metric_session(function, like, properties, array, max_rows, rng, strict).report(skip)
+    session = metric_session(function, like, properties, array, max_rows, max_columns, rng, strict)
+    return session.report(skip)
 
 
 def check_p_value(

@@ -14,6 +14,8 @@ from .samples import Draw, Pair
 from .session import Findings
 from .subject import FLOAT32_TOLERANCE, Subject
 
+_MOST_DRIFT = 30  # In tolerances.
+
 
 @dataclass(frozen=True)
 class Case:
@@ -25,6 +27,7 @@ class Case:
     rows: int | None = None  # A fixed size is not shrunk.
     dtype: type | None = None
     tolerance: float = 0.0  # The least; the function's precision may call for more.
+    long_sums: bool = False  # Over so many rows that float32 sums can drift.
     may_refuse: bool = False
     cause: str = ""
 
@@ -49,6 +52,10 @@ class Miss:
         )
 
 
+def rows_reordered(_: Draw, x: np.ndarray, y: np.ndarray) -> Pair:
+    return np.roll(x[::-1], 7, 0), np.roll(y[::-1], 7, 0)
+
+
 def attempt(subject: Subject, case: Case, draw: Draw) -> Miss | None:
     pair = case.build(draw)
     given = case.change(draw, *pair) if case.change else pair
@@ -60,13 +67,21 @@ def attempt(subject: Subject, case: Case, draw: Draw) -> Miss | None:
     elif twin and math.isnan(expected := reference(twin, x, y)):
         return None
     reply = subject.function(x, y)
-    tolerance = max(subject.tolerance, case.tolerance, FLOAT32_TOLERANCE * (x.dtype != np.float64))
+    precision = max(subject.tolerance, FLOAT32_TOLERANCE * (x.dtype != np.float64))
+    # A sample of many rows comes close to the score of all, except in their neighbours.
+    closer = 10 if case.long_sums and not subject.neighbours else 1
+    tolerance = max(precision / closer, case.tolerance)
     tolerance *= max(subject.magnitude if case.change else 1, abs(expected))
     miss = Miss(case, [x, y], reply, expected, tolerance)
     if not reply.scored:
         return None if case.may_refuse else miss
     if not abs(reply.value - expected) > tolerance:
         return None
+    if case.long_sums and abs(reply.value - expected) < _MOST_DRIFT * precision:
+        # Rounding drifts alike in any order of the rows, which a sample of them does not.
+        reordered = subject.function(*rows_reordered(draw, x, y))
+        if abs(reordered.value - reply.value) <= tolerance:
+            return None
     if twin and not case.change:
         if not case.may_refuse and (draws_ties(twin, x) or draws_ties(twin, y)):
             return None
@@ -85,7 +100,8 @@ def confirmed(subject: Subject, case: Case, rng: np.random.Generator) -> Miss | 
     first = attempt(subject, case, draw)
     if first is None or not first.reply.scored:
         return first
-    return first if sum(bool(attempt(subject, case, draw)) for _ in range(3)) >= 2 else None
+    repeats = filter(None, (attempt(subject, case, draw) for _ in range(3)))
+    return first if next(repeats, None) and next(repeats, None) else None
 
 
 def shrunk(subject: Subject, miss: Miss, rng: np.random.Generator) -> Miss:

@@ -6,7 +6,18 @@ from typing import Any
 
 from ..calibration.permutations import RandomLike
 from ..metrics import Metric, parse
-from . import behaviour, definition, levels, null_laws, ranks, refusals, robustness
+from . import (
+    behaviour,
+    branches,
+    definition,
+    levels,
+    null_laws,
+    precision,
+    ranks,
+    refusals,
+    robustness,
+    sizes,
+)
 from .calls import Function
 from .invariances import invariance_checks
 from .properties import Properties
@@ -33,7 +44,8 @@ def _metric_checks(has_twin: bool) -> list[Check]:
         *checks(stale_state, needs=_STEADY[:2]),
         *checks(definition.definition if has_twin else definition.bounds, needs=_STEADY),
         *checks(definition.identity, needs=_STEADY),
-        *checks(definition.unequal_widths, definition.row_counts, needs=_STEADY, after=learnt),
+        *checks(definition.unequal_widths, sizes.row_counts, needs=_STEADY, after=learnt),
+        *checks(*[precision.precision] * has_twin, needs=(*_RUNS, "stale_state"), after=learnt),
         *invariance_checks(_STEADY),
         *checks(null_laws.null_mean, *[null_laws.null_distribution] * has_twin, needs=_STEADY),
         *checks(
@@ -47,6 +59,10 @@ def _metric_checks(has_twin: bool) -> list[Check]:
             needs=_STEADY,
             after=learnt,
         ),
+        *checks(sizes.column_counts, needs=(*_STEADY, "low_rank", "wide_layers"), after=learnt),
+        *checks(*[sizes.high_rank] * has_twin, needs=(*_STEADY, "row_counts", "column_counts")),
+        *checks(branches.special_values, needs=(*_STEADY, "low_rank"), after=learnt),
+        *checks(branches.shortcuts, needs=(*_STEADY, "translation"), after=learnt),
         *checks(robustness.tied_values, needs=(*_STEADY, "low_rank")),
         *checks(robustness.small_values, robustness.large_values, needs=(*_STEADY, "common_scale")),
         *checks(robustness.offset, needs=(*_STEADY, "translation", "row_shift")),
@@ -67,7 +83,8 @@ def metric_session(
     like: Like,
     properties: Properties | None,
     array: str,
-    max_rows: int,
+    max_rows: int | None,
+    max_columns: int | None,
     rng: RandomLike,
     strict: bool,
 ) -> Session:
@@ -81,9 +98,10 @@ def metric_session(
         raise ValueError(
             f"like must be a metric or its name, and properties a Properties, not {described!r}"
         )
-    if not isinstance(max_rows, Integral) or max_rows < 1:
-        raise ValueError(f"max_rows must be a positive whole number, not {max_rows!r}")
-    subject = Subject(Function(function, array), described, max_rows)
+    for name, limit in (("max_rows", max_rows), ("max_columns", max_columns)):
+        if limit is not None and (not isinstance(limit, Integral) or limit < 1):
+            raise ValueError(f"{name} must be a positive whole number, not {limit!r}")
+    subject = Subject(Function(function, array), described, max_rows, max_columns)
     against = subject.like.spec if subject.like else "its declared properties"
     return Session(subject, _metric_checks(bool(subject.like)), against, rng, strict)
 

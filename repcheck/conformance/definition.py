@@ -12,10 +12,7 @@ from .reference import reference
 from .report import Finding, Kind
 from .samples import Draw, Pair
 from .session import Findings, NotApplicable
-from .subject import FLOAT64_TOLERANCE, MAX_ROWS, STRESS_TOLERANCE, Subject
-
-# Just past the batch sizes and caps that code tends to have.
-_ROW_COUNTS = (65, 128, 131, 200, 257, 521, MAX_ROWS)
+from .subject import FLOAT64_TOLERANCE, STRESS_TOLERANCE, Subject
 
 
 def _lowest(subject: Subject, draw: Draw) -> Pair:
@@ -147,24 +144,3 @@ def unequal_widths(subject: Subject, rng: np.random.Generator) -> Findings:
             kind: Kind = "wrong" if miss.reply.scored else "weak"
             yield shrunk(subject, replace(miss, case=named), rng).finding(cause, kind)
     subject.require_twin()
-
-
-def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
-    fewest = max(3 * subject.width, 2 * subject.fewest_rows)
-    counts = [n for n in _ROW_COUNTS if fewest < n <= subject.max_rows]
-    if not counts:
-        raise NotApplicable(f"it would take more than {subject.max_rows} rows")
-    cause = (
-        "rows or pairs of rows are sampled, scores of minibatches are averaged, a last short batch "
-        "is dropped or weighted like a full one, or an index or a count overflows"
-    )
-    cases = [Case(f"on {n} rows", partial(Draw.pair, shared=0.5), rows=n) for n in counts]
-    if subject.like is None:
-        cases = [replace(c, situation=f"{c.situation}, reordered", change=_reversed) for c in cases]
-        if not subject.properties.ignores("row_order"):
-            raise NotApplicable("the score may depend on the order of the rows")
-    yield from compare(subject, rng, cases, cause, "wrong")
-
-
-def _reversed(_: Draw, x: np.ndarray, y: np.ndarray) -> Pair:
-    return np.roll(x[::-1], 7, 0), np.roll(y[::-1], 7, 0)

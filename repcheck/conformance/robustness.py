@@ -150,7 +150,6 @@ def wide_layers(subject: Subject, rng: np.random.Generator) -> Findings:
     cases = [
         Case("with as many columns as rows", partial(sized, 1, 1)),
         Case("with twice as many columns as rows", partial(sized, 2, 2)),
-        Case("with 600 columns", partial(Draw.pair, widths=(600, 600)), rows=subject.rows),
     ]
     if subject.neighbours:
         masked = "the diagonal is set to 0 or −1 in place of −∞, so a row is its own neighbour"
@@ -187,19 +186,21 @@ def small_layers(subject: Subject, rng: np.random.Generator) -> Findings:
     yield from compare(subject, rng, [replace(c, tolerance=1e-3) for c in cases], cause)
 
 
-def _extended(draw: Draw, dead: bool) -> Pair:
-    x, y = (np.c_[v, 0 * v[:, :2] if dead else v[:, :2]] for v in draw.pair())
-    return x, y
+def _extended(extra: Callable[[np.ndarray], np.ndarray], draw: Draw) -> Pair:
+    """At opposite ends, so that no one mask of columns fits both layers."""
+    x, y = draw.pair()
+    return np.c_[x, extra(x[:, :2])], np.c_[extra(y[:, :2]), y]
 
 
 def low_rank(subject: Subject, rng: np.random.Generator) -> Findings:
     cases = [
-        Case("with two columns of zeros (dead units)", partial(_extended, dead=True)),
-        Case("with two repeated columns", partial(_extended, dead=False)),
+        Case("with two columns of zeros (dead units)", partial(_extended, np.zeros_like)),
+        Case("with two constant columns", partial(_extended, np.ones_like)),
+        Case("with two repeated columns", partial(_extended, np.copy)),
     ]
     cause = (
-        "a layer is whitened past its rank, a zero variance is divided by, or the width is counted "
-        "in place of the rank"
+        "a layer is whitened past its rank, a zero variance is divided by, the width is counted "
+        "in place of the rank, or one layer's dead units are dropped from both"
     )
     yield from compare(subject, rng, cases, cause)
 
@@ -210,15 +211,17 @@ def conditioning(subject: Subject, rng: np.random.Generator) -> Findings:
         x, y = (v * spectrum @ draw.rotation(draw.width) for v in draw.pair())
         return x, y
 
-    def huge_column(draw: Draw) -> Pair:
+    def one_column_times(factor: float, draw: Draw) -> Pair:
         x, y = draw.pair()
-        x[:, 0] *= 30
+        x[:, 0] *= factor
         return x, y
 
-    cases = [Case("when one column of x is 30 times larger", huge_column)]
+    cases = [Case("when one column of x is 30 times larger", partial(one_column_times, 30))]
     # Where weak directions count for nothing, their loss is harmless; only the whitened see them.
     if subject.properties.ignores("linear_map of y") or hasattr(subject.like, "components"):
         cases.append(Case("at condition number 10⁴", stretched))
+        quiet = partial(one_column_times, 1 / 3000)
+        cases.append(Case("when one column of x is 3000 times smaller", quiet))
     cause = (
         "forming a covariance squares the condition number (use QR or an SVD, in float64), weak "
         "directions are cut off, or large values are clipped"
@@ -242,12 +245,18 @@ def duplicates(subject: Subject, rng: np.random.Generator) -> Findings:
         longer = replace(draw, rows=3 * draw.rows)  # So that copies in x are rarely copies in y.
         return repeated(False, longer)[0], repeated(False, longer)[0]
 
+    def examples(draw: Draw) -> Pair:
+        x, y = (np.r_[v, v[: draw.rows // 4]] for v in draw.pair())
+        return x, y
+
     cases = [
         Case("when rows of x are repeated", partial(repeated, True)),
         Case("when rows of y are repeated", lambda draw: repeated(True, draw)[::-1]),
         Case("when rows of x are repeated and y is unrelated", partial(repeated, False)),
         Case("when both layers repeat rows", both),
     ]
+    if not subject.neighbours:
+        cases.append(Case("when whole examples are repeated", examples))
     cause = (
         "the first hit is dropped in place of the row itself, so a row can be its own neighbour; "
         "or all rows at distance 0 are excluded"

@@ -17,12 +17,17 @@ from .session import NotApplicable
 FLOAT64_TOLERANCE = 1e-5
 FLOAT32_TOLERANCE = 3e-4
 STRESS_TOLERANCE = 5e-3  # Where rounding is amplified, so that only a breakdown counts.
-MAX_ROWS = 1031
 
 
 class Subject:
-    def __init__(self, function: Function, like: Metric[Any] | Properties, max_rows: int) -> None:
-        self.function, self.max_rows = function, max_rows
+    def __init__(
+        self,
+        function: Function,
+        like: Metric[Any] | Properties,
+        max_rows: int | None,
+        max_columns: int | None,
+    ) -> None:
+        self.function, self.max_rows, self.max_columns = function, max_rows, max_columns
         self.like = like if isinstance(like, Metric) else None
         self._declared = like if isinstance(like, Properties) else None
         self.fewest_rows: int = max(like.min_rows, getattr(like, "k", 0) + 1)
@@ -63,7 +68,7 @@ class Subject:
         return Draw(rng, rows or self.rows, self.width, self.unit)
 
     def example(self, rng: np.random.Generator, size: int = 0) -> dict[str, Any]:
-        rows = max(self.rows, min(200, self.max_rows)) if size else self.rows
+        rows = max(self.rows, min(200, self.max_rows or 200)) if size else self.rows
         return dict(zip("xy", self.typed(*self.draw(rng, rows).pair()), strict=True))
 
     def small_draw(self, rng: np.random.Generator) -> Draw:

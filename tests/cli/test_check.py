@@ -70,8 +70,9 @@ def run(tmp_path, monkeypatch, capsys):
     "target", ["mine:cka", "mine.py:cka", "my métriques/json.py:cka", "package/inner.py:cka"]
 )
 def test_a_correct_function_exits_0(run, target):
-    status, out, _ = run(target, "--like", "cka", "--max-rows", "100")
+    status, out, _ = run(target, "--like", "cka", "--max-rows", "100", "--max-columns", "90")
     assert status == 0
+    assert "(max_columns is 90)" in " ".join(out.split())
     assert out.startswith(f"{target} against cka: ")
     assert sys.modules["json"] is json
 

@@ -345,7 +345,7 @@ FAULTY = {
     "minibatches": formula(in_batches, "cka_unbiased", "row_counts", "minibatches", size=64),
     "last-batch-dropped": formula(in_batches, "cka_unbiased", "row_counts", size=512, drop=True),
     "first-1000-rows": formula(first(lambda v: v[:1000], c.cka), "cka", "row_counts", "1031 rows"),
-    "first-512-columns": formula(first(lambda v: v[:, :512], c.bures), "bures", "wide_layers"),
+    "first-512-columns": formula(first(lambda v: v[:, :512], c.bures), "bures", "column_counts"),
     "widths-refused": formula(equal_widths_only, "bures", "unequal_widths", "raised ValueError"),
     "widths-cut": formula(cut_to_one_width, "bures", "unequal_widths", "cutting the wider"),
     "axes-guessed": formula(first(guess_axes, c.cka), "cka", "wide_layers"),

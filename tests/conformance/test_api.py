@@ -1,6 +1,5 @@
 """Functions that misbehave, bad arguments, and the report."""
 
-import itertools
 import json
 import random
 import sys
@@ -14,6 +13,8 @@ from repcheck.conformance import evidence
 from repcheck.verification.intervals import Interval
 from tests.conformance import correct
 from tests.conformance.correct import CORRECT, guarded
+
+SMALL = {"max_rows": 100, "max_columns": 100}
 
 
 class Unprintable(Exception):
@@ -67,7 +68,7 @@ def test_printing_is_captured(capsys):
         print("hello")
         return guarded(correct.cka)(x, y)
 
-    assert [f.check for f in rc.check_metric(talks, "cka", max_rows=100).failures] == ["silent"]
+    assert [f.check for f in rc.check_metric(talks, "cka", **SMALL).failures] == ["silent"]
     assert capsys.readouterr() == ("", "")
 
 
@@ -87,7 +88,7 @@ def test_the_report_keeps_wrong_values_apart_from_weak_handling():
     def sloppy(x, y):
         return np.nan_to_num(correct.cka(np.array(x, float), np.array(y, float)))
 
-    report = rc.check_metric(sloppy, "cka_unbiased", max_rows=100)
+    report = rc.check_metric(sloppy, "cka_unbiased", **SMALL)
     wrong, weak = str(report).split("Weak handling of unusual input")
     assert "definition" in wrong
     assert "non_finite" in weak
@@ -96,25 +97,11 @@ def test_the_report_keeps_wrong_values_apart_from_weak_handling():
     assert np.isnan(np.array(x["values"], x["dtype"])).sum() == 1
 
 
-@pytest.mark.parametrize(("options", "most"), [({}, 1031), ({"max_rows": 300}, 257)])
-def test_the_sizes_do_not_depend_on_the_clock(monkeypatch, options, most):
-    rows = []
-
-    def counted(x, y):
-        rows.append(len(x))
-        return guarded(correct.cka)(x, y)
-
-    for clock in ("thread_time", "process_time", "perf_counter"):
-        monkeypatch.setattr(f"time.{clock}", itertools.count().__next__)
-    assert rc.check_metric(counted, "cka", **options).findings == []
-    assert max(rows) == most
-
-
 def test_a_skipped_check_neither_runs_nor_holds_back_the_others():
     def jittery(x, y):
         return guarded(correct.cka)(x, y) + random.random() / 10
 
-    report = rc.check_metric(jittery, "cka", skip=["repeatable", "stale_state"], max_rows=100)
+    report = rc.check_metric(jittery, "cka", skip=["repeatable", "stale_state"], **SMALL)
     assert report.failures[0].check == "definition"
 
 
@@ -125,7 +112,7 @@ def test_a_function_that_locks_or_reshapes_its_input_gets_a_report():
         y.shape = (-1,)
         return score
 
-    assert "changed y" in rc.check_metric(meddles, "cka", max_rows=100).failures[0].seen
+    assert "changed y" in rc.check_metric(meddles, "cka", **SMALL).failures[0].seen
 
 
 def test_an_undecided_law_is_not_supported():
@@ -145,6 +132,7 @@ def test_an_undecided_law_is_not_supported():
         ({"like": "cka", "array": "jax"}, "array must be"),
         ({"like": "cka", "skip": ["speed"]}, "no check 'speed'"),
         ({"like": "cka", "max_rows": 0}, "max_rows must be"),
+        ({"like": "cka", "max_columns": 2.5}, "max_columns must be"),
         ({"like": "cka", "rng": -1}, "rng must be"),
     ],
 )

@@ -1,7 +1,7 @@
 """The checks flag every faulty implementation, by name, and no correct one."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -12,7 +12,11 @@ from repcheck.metrics import base
 from repcheck.metrics.alignment import Alignment, double_centred, squared_distances
 from tests.conformance import correct
 from tests.conformance.correct import CORRECT
+from tests.conformance.economies import ECONOMIES
 from tests.conformance.faulty import FAULTY
+from tests.conformance.special_cases import SPECIAL_CASES
+
+FAULTS = FAULTY | ECONOMIES | SPECIAL_CASES
 
 
 @pytest.fixture
@@ -20,14 +24,25 @@ def seed(request):
     return request.config.getoption("--seed")
 
 
+@cache
+def measured_properties(like):
+    return metric_session(max, like, None, "numpy", None, None, 0, False).subject.properties
+
+
 def outcome(fault, seed):
-    session = metric_session(fault.function, fault.like, None, fault.array, 1031, seed, False)
+    # Given limits keep the clock out of it, and spare the sizes that this check does not need.
+    rows = 5400 if fault.check == "row_counts" else 900
+    columns = 5200 if fault.check == "column_counts" else 300
+    session = metric_session(
+        fault.function, fault.like, None, fault.array, rows, columns, seed, False
+    )
+    session.subject.properties = measured_properties(fault.like)
     return session.outcome(fault.check)
 
 
-@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_named(name, seed):
-    fault = FAULTY[name]
+    fault = FAULTS[name]
     found = outcome(fault, seed)
     assert found.status == "failed"
     assert fault.words in found.findings[-1].message
@@ -36,9 +51,15 @@ def test_a_fault_is_named(name, seed):
 @pytest.mark.parametrize("name", CORRECT)
 def test_a_correct_implementation_passes(name, seed):
     function, like, array = CORRECT[name]
-    report = rc.check_metric(function, like, array=array, rng=seed)
+    report = rc.check_metric(function, like, array=array, max_rows=1031, max_columns=280, rng=seed)
     assert report.passed, str(report)
     assert sum(found.status == "passed" for found in report.outcomes) >= 35
+
+
+def test_float32_sums_may_drift_over_many_rows(seed):
+    function, like, array = CORRECT["cka-gram-torch-float32"]
+    session = metric_session(function, like, None, array, 2200, None, seed, False)
+    assert "up to 2200 × 12 passed" in session.outcome("row_counts").reason
 
 
 def test_the_correct_implementations_cover_every_metric():
@@ -51,7 +72,9 @@ def test_the_library_passes_its_own_checks(name, seed):
     # The theory suite tests the library's null laws, with far more replicates.
     laws = ("null_mean", "null_distribution")
     function = partial(rc.similarity, metric=name)
-    report = rc.check_metric(function, name, skip=laws, max_rows=300, strict=True, rng=seed)
+    report = rc.check_metric(
+        function, name, skip=laws, max_rows=300, max_columns=280, strict=True, rng=seed
+    )
     assert report.passed, str(report)
 
 
@@ -74,7 +97,7 @@ ANGULAR = {"row_order", "column_order", "rotation", "common_scale", "scale", "ro
     ],
 )
 def test_measured_invariances_are_the_known_ones(like, invariances):
-    properties = metric_session(max, like, None, "numpy", 1031, 0, False).subject.properties
+    properties = measured_properties(like)
     changes = RIGID | ANGULAR | {"symmetry", "row_shift", "column_scale", "linear_map"}
     assert set(filter(properties.ignores, changes)) == invariances
 
@@ -110,6 +133,6 @@ def test_the_printed_input_repeats_the_failure(name):
 
 
 def test_a_wrong_convention_is_not_reported_again_as_weak_handling():
-    report = rc.check_metric(FAULTY["k-off-by-one"].function, "mknn", max_rows=200)
+    report = rc.check_metric(FAULTY["k-off-by-one"].function, "mknn", max_rows=200, max_columns=100)
     assert {failure.kind for failure in report.failures} == {"wrong"}
     assert {found.check: found.status for found in report.outcomes}["duplicates"] == "passed"

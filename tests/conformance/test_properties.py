@@ -7,8 +7,10 @@ import pytest
 
 import repcheck as rc
 from repcheck.conformance import Properties
+from repcheck.conformance.catalogue import metric_session
 from tests.conformance import correct, faulty
 from tests.conformance.correct import guarded
+from tests.conformance.economies import ECONOMIES
 
 CKA = Properties(
     invariant_to=["rotation", "translation", "scale"],
@@ -20,7 +22,7 @@ CKA = Properties(
 
 
 def failed(function, properties):
-    report = rc.check_metric(function, properties=properties, max_rows=200)
+    report = rc.check_metric(function, properties=properties, max_rows=200, max_columns=100)
     return {failure.check for failure in report.failures}
 
 
@@ -56,6 +58,13 @@ def test_a_false_declaration_fails(declared, check):
 def test_faults_show_without_a_twin(name):
     fault = faulty.FAULTY[name]
     assert failed(fault.function, replace(CKA, bounds=None)) & {fault.check, "row_order"}
+
+
+@pytest.mark.parametrize("name", ["2000-rows-cka", "1024-columns-cka", "allclose-cka"])
+def test_caps_and_shortcuts_show_without_a_twin(name):
+    fault = ECONOMIES[name]
+    session = metric_session(fault.function, None, CKA, "numpy", 2200, 1060, 0, False)
+    assert session.outcome(fault.check).status == "failed"
 
 
 def test_a_declared_null_mean_is_tried_on_ties():

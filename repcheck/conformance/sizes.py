@@ -1,0 +1,156 @@
+"""Layers that are just past the batch sizes, caps and truncations that code tends to have."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from .cases import Case, Miss, attempt, confirmed, rows_reordered
+from .costs import Metered
+from .samples import Draw, Pair
+from .session import Findings, NotApplicable
+from .subject import Subject
+
+# Each size is at most about twice the last, so that its cost can be foreseen.
+_ROWS = (65, 128, 131, 200, 257, 521, 1031, 2200, 5400)
+_COLUMNS = (70, 140, 280, 540, 1060, 2200, 5200)
+_RANKS = (18, 36, 72, 144, 288)
+_ROWS_PER_RANK = 3  # With two or fewer, canonical correlations are 1 by dimension alone.
+
+
+def _sizes(usual: Sequence[int], least: int, limit: int | None) -> list[int]:
+    """A limit above the usual sizes is reached by doubling."""
+    sizes = list(usual)
+    while limit and sizes[-1] < limit:
+        sizes.append(min(2 * sizes[-1], limit))
+    return [size for size in sizes if size > least]
+
+
+def _climb(
+    subject: Subject,
+    rng: np.random.Generator,
+    steps: dict[int, list[Case]],
+    shape: Callable[[int], tuple[int, int]],
+    options: Sequence[str],
+    cause: str,
+) -> Findings:
+    """Try each size in turn. To stop early is no pass.
+
+    `options` names the limits that apply. Where the user gave the first, it overrides the costs.
+    """
+    if not all(case.change for cases in steps.values() for case in cases):
+        subject.require_twin()
+    limits = {option: getattr(subject, option) for option in options}
+    subject = copy(subject)
+    subject.function = meter = Metered(subject.function)
+    passed = ""
+    for size, cases in steps.items():
+        rows, columns = shape(size)
+        counts = {"max_rows": rows, "max_columns": columns}
+        stopped = f"{passed}{rows} × {columns} and larger were not run"
+        for option, limit in limits.items():
+            if limit and counts[option] > limit:
+                raise NotApplicable(f"{stopped} ({option} is {limit})")
+        own_bytes = subject.twin.memory(rows, [columns] * 2, 8) if subject.twin else 0
+        seconds = 8 if rows <= 2200 and columns <= 1060 else 1  # Most caps lie below these.
+        if not limits[options[0]] and (excess := meter.excess(size, seconds, own_bytes)):
+            insist = f"{options[0]}={counts[options[0]]}"
+            raise NotApplicable(f"{stopped} (a call would take about {excess}; {insist} runs it)")
+        meter.start(size)
+        for case in cases:
+            if miss := confirmed(subject, case, rng):
+                if _out_of_memory(miss):
+                    raise NotApplicable(f"{stopped} (it {miss.reply})")
+                yield miss.finding(cause, "weak" if miss.reply.fault else "wrong")
+        passed = f"layers up to {rows} × {columns} passed, but "
+
+
+def _out_of_memory(miss: Miss) -> bool:
+    fault = miss.reply.fault
+    return any(words in fault for words in ("MemoryError", "allocate memory"))
+
+
+def _partly_related(draw: Draw) -> Pair:
+    """The later rows are unrelated, so that the score depends much on which rows are used."""
+    x, y = draw.pair(0.95)
+    draw.rng.shuffle(y[2 * draw.rows // 3 :])
+    return x, y
+
+
+def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
+    if not subject.properties.ignores("row_order"):
+        raise NotApplicable("the score may depend on the order of the rows")
+
+    def case(rows: int) -> Case:
+        case = Case(f"on {rows} rows", _partly_related, rows=rows)
+        if subject.like is None:
+            return replace(case, situation=f"on {rows} rows, reordered", change=rows_reordered)
+        return replace(case, long_sums=rows > 1000)
+
+    cause = (
+        "rows or pairs of rows are capped or sampled, scores of minibatches are averaged, a last "
+        "short batch is dropped or weighted like a full one, or an index or a count overflows: use "
+        "every row, or refuse so many"
+    )
+    sizes = _sizes(_ROWS, max(3 * subject.width, 2 * subject.fewest_rows), subject.max_rows)
+    steps = {rows: [case(rows)] for rows in sizes}
+    yield from _climb(subject, rng, steps, lambda n: (n, subject.width), ["max_rows"], cause)
+
+
+def _spread(draw: Draw, layer: np.ndarray, columns: int) -> np.ndarray:
+    """The same distances and angles in more columns.
+
+    The rank stays low, or CCA would be 1 whatever is dropped. Half of the directions have one
+    column each, at the far end; the others fill the rest.
+    """
+    width, alone = layer.shape[1], layer.shape[1] // 2
+    sources = np.r_[np.arange(columns - alone) % (width - alone), width - alone : width]
+    gains = draw.factors(columns) * draw.rng.choice([-1, 1], columns)
+    return layer[:, sources] * gains / np.bincount(sources, gains**2)[sources] ** 0.5
+
+
+def column_counts(subject: Subject, rng: np.random.Generator) -> Findings:
+    if not (subject.like or any(map(subject.properties.ignores, ("column_order", "rotation")))):
+        raise NotApplicable("the score may depend on the order of the columns")
+
+    def widened(names: str, columns: int, draw: Draw) -> Pair:
+        pair = zip("xy", draw.pair(), strict=True)
+        x, y = (_spread(draw, layer, columns) if name in names else layer for name, layer in pair)
+        return x, y
+
+    def case(names: str, columns: int) -> Case:
+        situation = f"with {columns} columns in {names}"
+        case = Case(situation, partial(widened, names, columns), rows=subject.rows)
+        if subject.like:
+            return case
+        reverse = lambda _, x, y: (x[:, ::-1], y[:, ::-1])  # noqa: E731
+        return replace(case, situation=f"{situation}, reversed", change=reverse)
+
+    # One wide layer at a time is far cheaper, where the function takes unequal widths.
+    unequal = Case("", partial(Draw.pair, widths=(subject.width, subject.width + 1)))
+    sides = ["x and y"] if attempt(subject, unequal, subject.draw(rng)) else ["x", "y"]
+    cause = (
+        "columns past a cap are dropped, sampled, pooled or randomly projected, or a last block of "
+        "them is lost: use every column (the n×n Gram matrix is cheap on wide layers)"
+    )
+    sizes = _sizes(_COLUMNS, subject.width, subject.max_columns)
+    steps = {columns: [case(names, columns) for names in sides] for columns in sizes}
+    yield from _climb(subject, rng, steps, lambda d: (subject.rows, d), ["max_columns"], cause)
+
+
+def high_rank(subject: Subject, rng: np.random.Generator) -> Findings:
+    def shape(rank: int) -> tuple[int, int]:
+        return max(subject.rows, _ROWS_PER_RANK * rank), rank
+
+    def case(rank: int) -> Case:
+        build = partial(Draw.pair, widths=(rank, rank))
+        return Case(f"on layers of rank {rank}", build, rows=shape(rank)[0])
+
+    cause = (
+        "the spectrum is cut to its largest values, as by a truncated or randomised SVD, PCA or a "
+        "Nyström approximation: use the full decomposition"
+    )
+    steps = {rank: [case(rank)] for rank in _sizes(_RANKS, subject.width, None)}
+    yield from _climb(subject, rng, steps, shape, ["max_rows", "max_columns"], cause)
