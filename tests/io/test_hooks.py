@@ -2,6 +2,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from torch import nn
+from torch.utils import data
 from torch.utils.data import DataLoader, TensorDataset
 
 import repcheck as rc
@@ -76,3 +77,71 @@ def test_pooling_the_first_of_several_outputs():
 def test_bad_requests(options, message):
     with pytest.raises(ValueError, match=message):
         rc.collect_layers(Network(), X, **options)
+
+
+def test_one_name_is_not_a_list_of_letters():
+    network = nn.Sequential(*(nn.Identity() for _ in range(12)))
+    assert list(rc.collect_layers(network, X, "10")) == ["10"]
+
+
+class Backwards(data.Sampler):
+    def __iter__(self):
+        return reversed(range(10))
+
+
+class Drawn(data.Sampler):
+    def __iter__(self):
+        return iter(torch.randperm(10).tolist())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"shuffle": True},
+        {"shuffle": True, "batch_size": None},
+        {"sampler": data.SubsetRandomSampler(range(10))},
+        {"sampler": data.DistributedSampler(X, num_replicas=1, rank=0)},
+        {"batch_sampler": data.BatchSampler(data.RandomSampler(X), 4, drop_last=False)},
+        {"sampler": Drawn()},
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda loader: loader, iter])
+def test_a_loader_that_shuffles_is_refused(options, wrap):
+    with pytest.raises(ValueError, match="random order"):
+        rc.collect_layers(Network(), wrap(DataLoader(X, **options)))
+
+
+@pytest.mark.parametrize("sampler", [Backwards(), range(9, -1, -1)])
+def test_a_loader_with_a_fixed_order_of_its_own(sampler):
+    layers = rc.collect_layers(nn.Sequential(nn.Identity()), DataLoader(X, 4, sampler=sampler))
+    assert_allclose(layers["0"], X.flip(0))
+
+
+@pytest.mark.parametrize(
+    ("layer", "batches", "message"),
+    [
+        (nn.Identity(), TensorDataset(X), "single examples"),
+        (nn.Linear(4, 4), list(X), "one example to a Linear"),
+        (nn.Conv2d(3, 3, 1), list(torch.ones(5, 3, 2, 2)), "one example to a Conv2d"),
+        (nn.GRU(4, 4), torch.ones(6, 10, 4), "batch_first=False"),
+        (nn.TransformerEncoderLayer(4, 2, 8), torch.ones(6, 10, 4), "batch_first=False"),
+    ],
+)
+def test_features_and_positions_never_pass_for_rows(layer, batches, message):
+    with pytest.raises(ValueError, match=message):
+        rc.collect_layers(nn.Sequential(layer), batches)
+
+
+@pytest.mark.filterwarnings("ignore:.*nested tensors")
+def test_a_padded_transformer_gives_each_text_as_it_would_alone(device):
+    block = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True)
+    encoder = nn.TransformerEncoder(block, 2).eval().requires_grad_(False)
+    texts, lengths = torch.randn(3, 6, 8), [5, 4, 2]
+    alone = [encoder.layers[0](text[None, :n])[0] for text, n in zip(texts, lengths, strict=True)]
+    padding = torch.arange(6) >= torch.tensor(lengths)[:, None]
+    batch = {"src": texts, "src_key_padding_mask": padding}
+    found = rc.collect_layers(encoder.to(device), batch)["layers.0"]
+    assert found.shape == texts.shape
+    for row, expected in zip(found, alone, strict=True):
+        assert_allclose(row[: len(expected)], expected, atol=1e-4)
+    assert not found[padding].any()
