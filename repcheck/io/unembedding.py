@@ -29,6 +29,10 @@ _PROMPTS = (
 )
 # How byte-level and SentencePiece vocabularies spell the space before a word.
 _WORD_MARKS = ("Ġ", "▁")
+# Models round their matrix up to a convenient size, by no more than the larger of these.
+_PADDING_ROWS, _PADDING_SHARE = 128, 0.05
+# The share of words nearer their own plural is about 1 with the right names, and ½ with wrong ones.
+_LEAST_NEARER, _FEWEST_PLURALS, _MOST_PLURALS = 0.75, 200, 2000
 
 
 @dataclass(frozen=True)
@@ -56,7 +60,7 @@ def load_unembedding(
         matrix = _read_matrix(path, key)
         if vocabulary is None:
             return Unembedding(as_text(path.name), matrix, _numbered_rows(len(matrix)))
-        row_of, size = _load_vocabulary(vocabulary, len(matrix), path)
+        row_of, size = _load_vocabulary(vocabulary, matrix, path)
         return Unembedding(as_text(path.name), matrix[:size], row_of)
     if vocabulary is not None or key is not None:
         raise ValueError(f"a vocabulary and a key belong to a matrix file, and {model} is not one")
@@ -116,18 +120,43 @@ def _read_matrix(path: Path, key: str | None) -> Tensor:
     return torch.from_numpy(matrix.astype(np.float64))
 
 
-def _load_vocabulary(source: Source, rows: int, matrix_path: Path) -> tuple[RowFinder, int]:
-    path = Path(source)
+def _load_vocabulary(source: Source, matrix: Tensor, matrix_path: Path) -> tuple[RowFinder, int]:
+    path, rows = Path(source), len(matrix)
     if path.is_file() or path.suffix.lower() in (".txt", ".json"):
         tokens, size = _read_tokens(path)
         row_of, fits = _listed_rows(tokens), size == rows
     else:
         tokenizer = load_tokenizer(source)
-        size = len(tokenizer)
-        row_of, fits = _tokenizer_rows(tokenizer, size), size <= rows
+        tokens, size = tokenizer.get_vocab(), len(tokenizer)
+        row_of = _tokenizer_rows(tokenizer, size)
+        fits = 0 <= rows - size <= max(_PADDING_ROWS, _PADDING_SHARE * rows)
     if not fits:
-        raise ValueError(f"{source} has {size} tokens, but {matrix_path} has {rows} rows")
+        raise ValueError(
+            f"{source} has {size} tokens, but {matrix_path} has {rows} rows: "
+            "give the vocabulary of the model that the matrix comes from"
+        )
+    if _plurals_are_strangers(matrix, tokens):
+        raise ValueError(
+            f"{source} does not name the rows of {matrix_path}, where its words lie no closer to "
+            "their plurals than to other words: give the model's own vocabulary. For an untrained "
+            "matrix, give the model's folder, or row numbers as words"
+        )
     return row_of, size
+
+
+def _plurals_are_strangers(matrix: Tensor, tokens: dict[str, int]) -> bool:
+    """Whether a word is no nearer its own plural than the next word's, as if rows were misnamed."""
+    pairs = sorted(
+        (row, tokens[f"{token}s"])
+        for token, row in tokens.items()
+        if len(token) > 3 and f"{token}s" in tokens and max(row, tokens[f"{token}s"]) < len(matrix)
+    )
+    if len(pairs) < _FEWEST_PLURALS:
+        return False
+    ends = matrix[torch.tensor(pairs[:_MOST_PLURALS])]
+    words, plurals = torch.nn.functional.normalize(ends - ends.mean(0), dim=-1).unbind(1)
+    own, next_words = (words * plurals).sum(-1), (words * plurals.roll(1, 0)).sum(-1)
+    return float((own > next_words).double().mean()) < _LEAST_NEARER
 
 
 def _read_tokens(path: Path) -> tuple[dict[str, int], int]:

@@ -82,3 +82,23 @@ def test_a_wrong_file_is_refused(tmp_path, matrix, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=message):
         load_unembedding(tmp_path / "m.npy", vocabulary=tmp_path / name)
+
+
+def test_a_tokenizer_far_smaller_than_the_matrix_is_refused(tmp_path):
+    save_tokenizer(tmp_path)
+    np.save(tmp_path / "m.npy", np.ones((500, 2)))
+    with pytest.raises(ValueError, match=r"12 tokens.*500 rows"):
+        load_unembedding(tmp_path / "m.npy", vocabulary=tmp_path)
+
+
+def test_a_wrong_vocabulary_of_the_right_size_is_refused(tmp_path):
+    rng = np.random.default_rng(0)
+    words = [f"word{index}{ending}" for index in range(300) for ending in ("", "s")]
+    matrix = rng.normal(size=(300, 16)).repeat(2, axis=0) + 0.7 * rng.normal(size=(600, 16))
+    np.save(tmp_path / "m.npy", matrix)
+    path = tmp_path / "words.txt"
+    path.write_text("\n".join(words))
+    assert load_unembedding(tmp_path / "m.npy", vocabulary=path).row_of("word1") == 2
+    path.write_text("\n".join(rng.permutation(words)))
+    with pytest.raises(ValueError, match="does not name the rows"):
+        load_unembedding(tmp_path / "m.npy", vocabulary=path)
