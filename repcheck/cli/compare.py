@@ -1,11 +1,20 @@
 """`repcheck compare`: calibrated similarity between saved activations."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from repcheck.cli.devices import DeviceOption, chosen_device
+
+
+def _parse_axis(text: str | None) -> int | Literal["none"] | None:
+    if text is None:
+        return None
+    try:
+        return "none" if text.lower() == "none" else int(text)
+    except ValueError:
+        raise ValueError(f"--layer-axis must be a whole number or none, not {text!r}") from None
 
 
 def compare(
@@ -37,7 +46,19 @@ def compare(
         str, typer.Option(help="bh (Benjamini–Hochberg) or holm, over all pairs and metrics.")
     ] = "bh",
     layer_axis: Annotated[
-        int | None, typer.Option(help="The axis of layers in a file with one stacked array.")
+        str | None,
+        typer.Option(
+            metavar="AXIS|none",
+            help="The axis of layers in stacked arrays, or none if each array is one layer.",
+        ),
+    ] = None,
+    layers: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="GLOB",
+            help="Read only the arrays with a matching name. Repeatable. Default: all that look "
+            "like layers.",
+        ),
     ] = None,
     check_inputs: Annotated[
         bool,
@@ -66,7 +87,8 @@ def compare(
         correction=correction,
         groups=groups,
         shuffle=shuffle,
-        layer_axis=layer_axis,
+        layer_axis=_parse_axis(layer_axis),
+        layers=layers,
         check_inputs=check_inputs,
         rng=seed,
         device=chosen_device(device),

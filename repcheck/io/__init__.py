@@ -1,6 +1,7 @@
 """Activation files, text files and pretrained models."""
 
-from repcheck.io.activations import Activations, Provenance, read_activations
+from repcheck.io.activation_files import read_activations
+from repcheck.io.activations import Activations, Provenance
 from repcheck.io.hooks import collect_layers
 
 __all__ = ["Activations", "Provenance", "collect_layers", "read_activations"]

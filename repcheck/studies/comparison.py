@@ -14,9 +14,9 @@ import torch
 from repcheck import __version__
 from repcheck.calibration import PreparedLayers, calibrate_layers, prepare_layers
 from repcheck.calibration.aggregates import Aggregate, AggregateLike
-from repcheck.calibration.inputs import on_host
 from repcheck.calibration.job import DeviceLike
 from repcheck.calibration.permutations import (
+    Group,
     RandomLike,
     plan_permutations,
     require_power,
@@ -25,6 +25,7 @@ from repcheck.calibration.permutations import (
 from repcheck.calibration.preparation import MetricLike, as_metric
 from repcheck.calibration.rank_rule import exact_level, rank_rule
 from repcheck.io import Activations
+from repcheck.io.activation_files import LayerAxis, Patterns
 from repcheck.kernels.devices import resolve_device
 from repcheck.metrics import Metric
 from repcheck.results.calibration import LayerCalibration
@@ -32,6 +33,7 @@ from repcheck.results.comparison import CORRECTIONS, Comparison, ModelSummary, P
 from repcheck.studies.corrections import corrected_p_values
 from repcheck.studies.lineup import File, Model, load_models, read_labels, unchecked_inputs
 from repcheck.studies.pitfalls import find_pitfalls
+from repcheck.studies.shared_layers import shared_layer_notes
 
 DEFAULT_METRICS = ("cka", "mknn")
 _DEFAULT_PERMUTATIONS = 499
@@ -47,7 +49,8 @@ def compare(
     correction: str = "bh",
     groups: Any = None,
     shuffle: str = "within",
-    layer_axis: int | None = None,
+    layer_axis: LayerAxis = None,
+    layers: Patterns = None,
     check_inputs: bool = True,
     rng: RandomLike = None,
     device: DeviceLike = None,
@@ -62,7 +65,9 @@ def compare(
         correction: "bh" bounds the false discovery rate, and "holm" the chance of any false
             alarm, over all pairs and metrics together.
         groups: One label per row, or a file with one label a line.
-        layer_axis: The axis of layers in a file that holds one stacked array.
+        layer_axis: The axis of layers in files that hold stacked arrays, or "none" if each array
+            is one layer.
+        layers: Names or glob patterns of the arrays to read from each file.
         check_inputs: Refuse models whose fingerprints differ. Turn it off for inputs that are
             paired row by row, such as images and their captions.
 
@@ -80,7 +85,7 @@ def compare(
         raise ValueError("there are no metrics")
     aggregate_name, place, seed = Aggregate(aggregate).name, resolve_device(device), seed_from(rng)
 
-    loaded = load_models(models, layer_axis, check_inputs)
+    loaded = load_models(models, layer_axis, layers, check_inputs)
     rows = next(iter(loaded.values())).rows
     labels = read_labels(groups, loaded) if isinstance(groups, str | os.PathLike) else groups
     tests = math.comb(len(loaded), 2) * len(chosen)
@@ -116,12 +121,12 @@ def compare(
         exact=grid.exact,
         alpha=grid.alpha,
         correction=correction,
-        groups=None if labels is None else len(set(np.ravel(on_host(labels)).tolist())),
+        groups=None if labels is None else len(Group.of(rows, labels, "within").bounds) - 1,
         shuffle=grid.shuffle,
         seed=seed,
         device=str(place),
         version=__version__,
-        notes=unchecked_inputs(loaded) + budget_notes,
+        notes=unchecked_inputs(loaded) + shared_layer_notes(loaded) + budget_notes,
     )
 
 

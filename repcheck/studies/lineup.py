@@ -6,20 +6,23 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import torch
-
-from repcheck.io import Activations, read_activations
-from repcheck.io.arrays import to_numpy
+from repcheck.calibration.inputs import require_same_order
+from repcheck.io import Activations
+from repcheck.io.activation_files import ActivationFile, LayerAxis, Patterns
+from repcheck.io.activations import named_sources
 from repcheck.io.paths import as_text
 from repcheck.io.text import read_groups
+from repcheck.studies.shared_layers import refuse_shared_entries
 
 File = str | os.PathLike[str]
 Model = File | Activations | Mapping[str, Any]
 
 
 def load_models(
-    models: Sequence[File] | Mapping[str, Model], layer_axis: int | None, check_inputs: bool
+    models: Sequence[File] | Mapping[str, Model],
+    layer_axis: LayerAxis,
+    layers: Patterns,
+    check_inputs: bool,
 ) -> dict[str, Activations]:
     if isinstance(models, str | os.PathLike) or len(models) < 2:
         raise ValueError("a comparison needs at least two models")
@@ -27,15 +30,21 @@ def load_models(
         if not all(isinstance(model, str | os.PathLike) for model in models):
             raise ValueError("models that are not files need names: pass {name: layers, ...}")
         models = dict(zip(_name_files(models), models, strict=True))
-    loaded = {str(name): _load(str(name), model, layer_axis) for name, model in models.items()}
+    opened = {str(name): _open(str(name), model, layers) for name, model in models.items()}
+    if layers and not any(isinstance(model, ActivationFile) for model in opened.values()):
+        raise ValueError("layers= chooses among the arrays of files, and no model is a file")
+    _require_frames_aligned(models)
+    loaded = _settle_layouts(opened, layer_axis)
     if check_inputs and (mismatch := _mismatch(loaded)):
         raise ValueError(
             f"{mismatch}: extract both from one file, or pass --no-check-inputs "
             "(check_inputs=False) if they are paired row by row"
         )
-    if layer_axis is not None:
+    if layer_axis is not None and layer_axis != "none":
         _require_axis_used(loaded, layer_axis)
     _require_same_rows(loaded)
+    if not layers:
+        refuse_shared_entries(opened, loaded)
     return loaded
 
 
@@ -77,21 +86,46 @@ def _name_files(files: Sequence[File]) -> list[str]:
     return names
 
 
-def _load(name: str, model: Model, layer_axis: int | None) -> Activations:
+def _open(name: str, model: Model, layers: Patterns) -> Activations | ActivationFile:
     if isinstance(model, Activations):
         return model
     if isinstance(model, str | os.PathLike):
-        return read_activations(model, layer_axis)
+        return ActivationFile.read(Path(model), layers)
     if not isinstance(model, Mapping):
         raise ValueError(f"{name} must be a file, a result of extract, or a mapping of layers")
-    layers = {
-        str(key): to_numpy(layer) if isinstance(layer, torch.Tensor) else np.asarray(layer)
-        for key, layer in model.items()
-    }
     try:
-        return Activations(layers)
+        return Activations(dict(model))
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+
+
+def _require_frames_aligned(models: Mapping[str, Model]) -> None:
+    require_same_order(
+        source
+        for name, model in models.items()
+        if isinstance(model, Mapping)
+        for source in named_sources(model, f" of {name}")
+    )
+
+
+def _settle_layouts(
+    opened: Mapping[str, Activations | ActivationFile], axis: LayerAxis
+) -> dict[str, Activations]:
+    """A model whose rows are certain shows how to read the files of several arrays beside it."""
+    settled = {name: model for name, model in opened.items() if isinstance(model, Activations)}
+    files = {name: model for name, model in opened.items() if isinstance(model, ActivationFile)}
+    for name, file in files.items():
+        if file.is_one_stack or (not file.doubt and (axis is None or not file.stacks)):
+            settled[name] = file.activations(axis)
+    axis_is_spent = axis is None or any(model.layer_axis == axis for model in settled.values())
+    known_rows = {model.rows for model in settled.values()}
+    for name, file in files.items():
+        if name not in settled:
+            as_it_stands = any(map(file.has_rows, known_rows)) and (
+                axis_is_spent or not file.stacks
+            )
+            settled[name] = file.activations("none" if as_it_stands else axis)
+    return {name: settled[name] for name in opened}
 
 
 def _mismatch(models: Mapping[str, Activations]) -> str | None:
@@ -111,9 +145,9 @@ def _require_axis_used(models: Mapping[str, Activations], axis: int) -> None:
         return
     for name, model in models.items():
         if model.layer_axis is not None:
-            why = "an entry named `feats` is always read as (n, L, d), so rename it"
+            why = "its entry named `feats` is read as (n, L, d), so rename it"
         elif any(layer.ndim > 2 for layer in model.layers.values()):
-            why = "it holds several arrays, so save the stack alone"
+            why = "its arrays are taken for single layers, so save the stack alone"
         else:
             continue
         raise ValueError(f"--layer-axis (layer_axis=) {axis} cannot split {name}: {why}")

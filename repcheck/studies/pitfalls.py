@@ -24,10 +24,14 @@ def find_pitfalls(activations: Activations) -> list[str]:
     varying = [name for name in layers if repeats[name] < activations.rows - 1]
     notes = []
     if repeated := {name: f"{repeats[name]}" for name in varying if repeats[name]}:
-        notes.append(
-            f"duplicate rows, of {activations.rows}, in {_listed(repeated)}; inputs that repeat "
-            "in both models raise every score and pass for shared structure, so remove them"
+        advice = (
+            "inputs that repeat in both models raise every score and pass for shared structure, "
+            "so remove them"
+            if len(repeated) == len(varying)
+            else "other layers tell these inputs apart, so if this holds labels and not "
+            "activations, leave it out with --layers"
         )
+        notes.append(f"duplicate rows, of {activations.rows}, in {_listed(repeated)}; {advice}")
     shares = {
         name: top_variance_share(layers[name])
         for name in varying

@@ -104,12 +104,21 @@ def test_a_failed_run_names_its_cause_and_leaves_the_last_report(run, files):
         (["--groups", "groups.txt"], "groups.txt has 31 labels for 30 rows"),
         (["--groups", "b.npy"], "b.npy is not UTF-8"),
         (["--metric", "mknn:k=30"], "30"),
+        (["--layer-axis", "first"], "a whole number or none"),
+        (["--layers", "absent"], "matches --layers"),
         (["--out", "b.npy"], "b.npy is not a folder"),
     ]:
         status, printed, errors = run("compare", *files, *extra)
         assert (status, printed, errors.count("\n")) == (2, "", 1)
         assert cause in errors
     assert contents(OUT) == before
+
+
+def test_one_feature_map_is_chosen_and_has_no_layer_axis(run):
+    maps = np.random.default_rng(0).normal(size=(30, 2, 3, 3))
+    np.savez("a.npz", conv=maps, other=maps[:5])
+    status, printed, _ = run("compare", "a.npz", "a.npz", "--layers", "c*", "--layer-axis", "none")
+    assert (status, "on 30 inputs" in printed) == (0, True)
 
 
 def test_another_commands_folder_is_refused_before_the_work(run, files):
@@ -144,6 +153,8 @@ def test_extract_reports_truncation_and_compare_refuses_other_inputs(run):
     assert run("extract", "model", "missing.txt", "--out", "a.npz")[0] == 2
     assert run("extract", "model", "a.txt", "--out", "a.txt")[0] == 2
     assert Path("a.npz").read_bytes() == before
+    np.savez("mine.npz", x=np.ones(3))
+    assert "not written by repcheck" in run("extract", "model", "a.txt", "--out", "mine.npz")[2]
 
     run("extract", "model", "b.txt", "--out", "b.npz")
     status, _, errors = run("compare", "a.npz", "b.npz")

@@ -1,7 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_array_equal
+from scipy import sparse
 
 from repcheck.io import Activations, Provenance, read_activations
 
@@ -36,11 +38,12 @@ def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
         raise OSError("disk full")
 
     path = tmp_path / "a.npz"
-    path.write_bytes(b"old")
+    Activations({"old": STACK[0]}).save(path)
+    old = path.read_bytes()
     monkeypatch.setattr(np, "save", fail)
     with pytest.raises(OSError, match="disk full"):
         Activations(LAYERS).save(path)
-    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
+    assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, old)]
 
 
 def test_no_cut_through_the_header_loses_the_fingerprint_silently(tmp_path):
@@ -123,3 +126,31 @@ def test_bad_layers_name_their_file(tmp_path, arrays, message):
     np.savez(tmp_path / "a.npz", **arrays)
     with pytest.raises(ValueError, match=rf"a\.npz: {message}"):
         read_activations(tmp_path / "a.npz")
+
+
+def test_only_an_activation_file_or_an_empty_one_is_replaced(tmp_path):
+    path = tmp_path / "a.npz"
+    path.touch()
+    for _ in range(2):
+        Activations(LAYERS).save(path)
+    np.savez(path, mine=STACK)
+    with pytest.raises(ValueError, match=r"a\.npz was not written by repcheck"):
+        Activations(LAYERS).save(path)
+    with np.load(path) as kept:
+        assert_array_equal(kept["mine"], STACK)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda x: torch.tensor(x, requires_grad=True),
+        lambda x: torch.tensor(x).to_sparse(),
+        pd.DataFrame,
+        lambda x: pd.DataFrame(x).convert_dtypes(),
+        sparse.csr_matrix,
+        np.ndarray.tolist,
+    ],
+)
+def test_layers_may_be_whatever_calibrate_takes(tmp_path, convert):
+    Activations({3: convert(STACK[0])}).save(tmp_path / "a.npz")
+    assert_array_equal(read_activations(tmp_path / "a.npz").layers["3"], STACK[0])

@@ -1,9 +1,11 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.stats import binomtest, false_discovery_control
 
 import repcheck as rc
@@ -176,15 +178,30 @@ def test_a_label_for_a_skipped_blank_line_does_not_shift_the_groups(tmp_path):
         rc.compare(given, groups=path)
 
 
-@pytest.mark.parametrize(
-    ("names", "why"), [(["feats"], "named `feats`"), (["h", "mlp"], "several")]
-)
-def test_layers_of_a_stack_never_pass_for_rows(tmp_path, names, why):
-    stack = np.random.default_rng(0).normal(size=(12, N, 3))
-    np.savez(tmp_path / "a.npz", **dict.fromkeys(names, stack))
-    with pytest.raises(ValueError, match=f"0 cannot split .*{why}"):
-        rc.compare([tmp_path / "a.npz"] * 2, "cka", layer_axis=0)
+def test_groups_are_counted_as_they_are_permuted():
+    groups = [(row // 20, row % 2) for row in range(N)]
+    assert rc.compare(models(), "cka", groups=groups, rng=0).groups == 4
 
-    # Beside a real stack on 12 inputs, the same file is one of 12 rows.
-    np.save(tmp_path / "b.npy", stack[None])
-    assert rc.compare([tmp_path / "a.npz", tmp_path / "b.npy"], "cka", layer_axis=0).rows == 12
+
+@pytest.mark.parametrize("convert", [sparse.csr_array, lambda x: pd.DataFrame(x).convert_dtypes()])
+def test_sparse_matrices_and_nullable_frames(convert):
+    result = rc.compare({"a": {"x": convert(noise(0))}, "b": {"y": noise(1)}}, "cka", rng=0)
+    assert result.pairs[0].raw == pytest.approx(plain_cka(noise(0), noise(1)))
+
+
+def test_masked_values_and_reordered_frames_are_refused():
+    frame = pd.DataFrame(noise(0))
+    with pytest.raises(ValueError, match=r"a: layer 'x' .* masked"):
+        rc.compare({"a": {"x": np.ma.masked_greater(noise(0), 2)}, "b": {"y": frame}})
+    with pytest.raises(ValueError, match="'x' of a and layer 'y' of b have the same index"):
+        rc.compare({"a": {"x": frame}, "b": {"y": frame[::-1]}})
+
+
+def test_repeats_in_one_layer_alone_are_not_blamed_on_the_inputs():
+    codes = noise(0)[np.arange(N) % 5]
+    given = {"a": {"h": noise(1), "codes": codes}, "b": {"codes": codes}}
+    notes = rc.compare(given, "cka", rng=0).all_notes
+    shared, (of_a, of_b) = notes[1], (note for note in notes if "duplicate rows" in note)
+    assert shared.startswith("Layer 'codes' of a equals 'codes' of b")
+    assert "if this holds labels" in of_a
+    assert "labels" not in of_b
