@@ -15,11 +15,11 @@ _ENOUGH = 12
 
 
 def _two_close_pairs(subject: Subject, rng: np.random.Generator) -> list[list[np.ndarray]]:
-    """Rounding averages out over many values, and swaps neighbours only where they nearly tie."""
-    draw = subject.draw(rng)
+    """Rounding averages out over many values, and swaps ranks only where they nearly tie."""
+    draw, ranked = subject.draw(rng), getattr(subject.like, "method", "") == "spearman"
     if subject.neighbours:
         draw = replace(draw, rows=max(draw.rows, 150))
-    elif subject.fewest_rows <= 7 and not hasattr(subject.like, "components"):
+    elif subject.fewest_rows <= 7 and not (ranked or hasattr(subject.like, "components")):
         draw = replace(draw, rows=15, width=4)  # An odd count of distances has one median.
     pair = np.array(draw.pair(0.9 if subject.neighbours else 0.5))
     pairs = np.array([pair, pair * (1 + 0.005 * rng.normal(size=pair.shape))])

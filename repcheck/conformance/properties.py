@@ -81,8 +81,8 @@ TRANSFORMS = (
         "rotation",
         "rotating {}",
         lambda draw, layer: layer @ draw.rotation(layer.shape[1]),
-        "columns are standardised, rows are centred, or an elementwise operation stands for a "
-        "matrix product",
+        "columns are standardised, rows are centred, reflections are excluded, or an elementwise "
+        "operation stands for a matrix product",
         "a step that depends on the axes is missing, such as centring each row",
     ),
     _of_one_layer(

@@ -211,17 +211,17 @@ def conditioning(subject: Subject, rng: np.random.Generator) -> Findings:
         x, y = (v * spectrum @ draw.rotation(draw.width) for v in draw.pair())
         return x, y
 
-    def one_column_times(factor: float, draw: Draw) -> Pair:
+    def columns_times(count: int, factor: float, draw: Draw) -> Pair:
         x, y = draw.pair()
-        x[:, 0] *= factor
+        x[:, :count] *= factor
         return x, y
 
-    cases = [Case("when one column of x is 30 times larger", partial(one_column_times, 30))]
+    cases = [Case("when one column of x is 30 times larger", partial(columns_times, 1, 30))]
     # Where weak directions count for nothing, their loss is harmless; only the whitened see them.
     if subject.properties.ignores("linear_map of y") or hasattr(subject.like, "components"):
         cases.append(Case("at condition number 10⁴", stretched))
-        quiet = partial(one_column_times, 1 / 3000)
-        cases.append(Case("when one column of x is 3000 times smaller", quiet))
+        quiet = partial(columns_times, 6, 1 / 3000)
+        cases.append(Case("when six columns of x are 3000 times smaller", quiet))
     cause = (
         "forming a covariance squares the condition number (use QR or an SVD, in float64), weak "
         "directions are cut off, or large values are clipped"

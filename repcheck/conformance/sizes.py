@@ -72,10 +72,15 @@ def _out_of_memory(miss: Miss) -> bool:
     return any(words in fault for words in ("MemoryError", "allocate memory"))
 
 
-def _partly_related(draw: Draw) -> Pair:
+def _partly_related(neighbours: int, draw: Draw) -> Pair:
     """The later rows are unrelated, so that the score depends much on which rows are used."""
     x, y = draw.pair(0.95)
     draw.rng.shuffle(y[2 * draw.rows // 3 :])
+    if neighbours:
+        # In groups of k + 1 close rows, each row that is left out costs the others a neighbour.
+        groups = np.arange(draw.rows // 3) // (neighbours + 1)
+        for layer in (x, y):
+            layer[: len(groups)] = layer[groups] + 0.1 * layer[: len(groups)]
     return x, y
 
 
@@ -84,7 +89,7 @@ def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
         raise NotApplicable("the score may depend on the order of the rows")
 
     def case(rows: int) -> Case:
-        case = Case(f"on {rows} rows", _partly_related, rows=rows)
+        case = Case(f"on {rows} rows", partial(_partly_related, subject.neighbours), rows=rows)
         if subject.like is None:
             return replace(case, situation=f"on {rows} rows, reordered", change=rows_reordered)
         return replace(case, long_sums=rows > 1000)
@@ -116,7 +121,7 @@ def column_counts(subject: Subject, rng: np.random.Generator) -> Findings:
         raise NotApplicable("the score may depend on the order of the columns")
 
     def widened(names: str, columns: int, draw: Draw) -> Pair:
-        pair = zip("xy", draw.pair(), strict=True)
+        pair = zip("xy", draw.pair(0.4), strict=True)
         x, y = (_spread(draw, layer, columns) if name in names else layer for name, layer in pair)
         return x, y
 

@@ -112,5 +112,5 @@ SPECIAL_CASES = {
     "self-masked-in-one-block": formula(
         c.mknn, "mknn", "row_counts", find=self_masked_in_the_first_block
     ),
-    "reflections-excluded": formula(rotations_only, "bures", "definition"),
+    "reflections-excluded": formula(rotations_only, "bures", "rotation", "reflections"),
 }
