@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from repcheck.kernels.whitening import orthonormal
 from repcheck.verification import Stream
 from simulations.data import independent_pair
 from simulations.geometry.matrices import orthogonal
@@ -34,11 +35,10 @@ def centred(layer: Tensor) -> Tensor:
 
 def whitened(layer: Tensor) -> Tensor:
     """Centred, orthonormal columns with the same span, for a layer of full rank d < n."""
-    rows = centred(layer.double())
-    for _ in range(2):  # The second pass repairs the digits that an ill-conditioned first loses.
-        factor = torch.linalg.cholesky(rows.mT @ rows)
-        rows = torch.linalg.solve_triangular(factor.mT, rows, upper=True, left=False)
-    return rows.to(layer.dtype).contiguous()
+    vectors = orthonormal(centred(layer.double()))
+    if vectors is None:
+        raise ValueError("only a layer of full rank can be whitened")
+    return vectors.to(layer.dtype)
 
 
 def equidistant(stream: Stream, count: int, n: int, dtype: torch.dtype) -> Tensor:

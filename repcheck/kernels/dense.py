@@ -11,6 +11,7 @@ from .devices import chunks
 from .shuffles import invert
 from .simd import ROWS, VECTOR_BYTES, aligned_zeros, multiply_block, pointer_to
 from .threads import in_threads
+from .tiles import contract_by_tiles, tiles_pay
 
 # Draws that share one pass over B. Their orders stay in the L2 cache.
 _DRAWS_PER_PASS = 64
@@ -98,7 +99,9 @@ def _contract_cpu(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> T
     left, right = ([matrix.contiguous().numpy() for matrix in side] for side in (a, b))
     out = np.zeros((sets, draws, len(a), len(b)))
     tail = (orders.contiguous().numpy(), invert(orders).numpy(), out)
-    if len(a) == len(b) == 1:
+    if len(a) == len(b) == 1 and tiles_pay(n, draws, left[0].itemsize):
+        out[..., 0, 0] = contract_by_tiles(left[0], right[0], *tail[:2])
+    elif len(a) == len(b) == 1:
         in_threads(_contract_pair, sets * draws, n * n / 2, left[0], right[0], *tail)
     else:
         addresses = (np.array([m.ctypes.data for m in side], np.int64) for side in (left, right))

@@ -9,6 +9,7 @@ from torch import Tensor
 from ..kernels.matrices import norms, row_squares
 from ..kernels.products import gram
 from ..kernels.spectra import EPS, left_singular_pairs
+from ..kernels.whitening import orthonormal
 from .base import Structure
 from .layer import Layer
 
@@ -78,28 +79,25 @@ def span(layer: Layer, columns: Tensor) -> Basis:
     scaled = _in_units_of_noise(layer, columns)
     sets, n, d = scaled.shape
     # A Cholesky factor shows full rank at a tenth of the cost of an SVD.
-    squares = gram(scaled.mT if d < n else scaled)
-    diagonal = squares.diagonal(0, 1, 2)
-    margin = 1 + 4 * max(n, d) * EPS * diagonal.sum(1, keepdim=True)
-    if d >= n:
-        squares += (2 * margin[:, :, None] + diagonal.mean(1)[:, None, None]) / n
-    if torch.linalg.cholesky_ex(squares.diagonal_scatter(diagonal - margin, 0, 1, 2)).info.any():
+    floor = 1 + 4 * max(n, d) * EPS * norms(scaled) ** 2
+    vectors = orthonormal(scaled, floor) if d < n else _all_centred_vectors(scaled, floor)
+    if vectors is None:
         vectors, values, _ = torch.linalg.svd(scaled, full_matrices=False)
         return _truncated(vectors, (values > 1).sum(1), layer)
-    vectors = _orthonormal(scaled, squares) if d < n else _helmert(n, scaled).expand(sets, -1, -1)
-    return _truncated(vectors, torch.full((sets,), d, device=scaled.device), layer)
+    ranks = torch.full((sets,), vectors.shape[2], device=scaled.device)
+    return Basis(vectors.contiguous(), ranks, accuracy(layer))
 
 
-def _orthonormal(columns: Tensor, squares: Tensor) -> Tensor:
-    """Cholesky QR, twice: accurate at the conditioning that `span` shows, and batched on a GPU."""
-
-    def whiten(rows: Tensor, squares: Tensor) -> Tensor:
-        return torch.linalg.solve_triangular(torch.linalg.cholesky(squares), rows, upper=False)
-
-    rows = whiten(columns.mT, squares)
-    squares = gram(rows)
-    error = squares - torch.eye(rows.shape[1], dtype=rows.dtype, device=rows.device)
-    return (rows if error.abs_().max() < 1e-13 else whiten(rows, squares)).mT
+def _all_centred_vectors(columns: Tensor, floor: Tensor) -> Tensor | None:
+    """Their basis, if the columns reach every one with a squared singular value above `floor`."""
+    sets, n, _ = columns.shape
+    squares = gram(columns)
+    diagonal = squares.diagonal(0, 1, 2)
+    squares += (2 * floor + diagonal.mean(1))[:, None, None] / n  # Lifts the constant vector.
+    diagonal -= floor[:, None]
+    if torch.linalg.cholesky_ex(squares).info.any():
+        return None
+    return _helmert(n, columns).expand(sets, -1, -1)
 
 
 def _helmert(n: int, like: Tensor) -> Tensor:

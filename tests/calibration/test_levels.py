@@ -93,6 +93,26 @@ def test_sums_over_sorted_repeated_rows_do_not_drift(metric, layers, d, device):
         assert result.p_value == 1
 
 
+@pytest.mark.parametrize("layers", [1, 2])
+def test_pairings_with_one_contingency_table_tie(layers, device):
+    rng, sets = np.random.default_rng(0), 3000
+    left = np.arange(32) // 8
+    right = np.roll(left, 1)
+
+    def within(labels):
+        orders = np.empty((19, 32), int)
+        orders[:, labels.argsort(kind="stable")] = (labels + rng.random((19, 32))).argsort()
+        return orders
+
+    x, y = (
+        torch.tensor(rng.standard_normal((sets, 4, 3), np.float32)[:, labels], device=device)
+        for labels in (left, right)
+    )
+    orders = np.take_along_axis(within(right), within(left), 1)
+    result = calibrate_layers_batch([x] * layers, [y], "dcor", permutations=orders)
+    assert (result.null == result.observed[:, None]).all()
+
+
 @pytest.mark.parametrize("metric", ["cka", "mknn"])
 def test_two_random_networks_on_the_same_inputs_are_above_chance(metric):
     inputs, weights = noise(128, 32), np.random.default_rng(1).standard_normal((2, 4, 32, 32))

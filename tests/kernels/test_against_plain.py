@@ -15,6 +15,7 @@ import repcheck as rc
 from repcheck.kernels import columns, dense, products, selection, shuffles, sparse, spectra
 from repcheck.kernels.compiled import _triton_twins
 from repcheck.kernels.threads import in_threads
+from repcheck.kernels.whitening import orthonormal
 from tests.samples import random_orders, related
 
 RNG = np.random.default_rng
@@ -46,6 +47,9 @@ def test_products(shape, dtype, device):
     [
         (2, 70, 131, 1, 1),
         (1, 2, 2070, 1, 1),
+        (1, 48, 723, 1, 1),
+        (3, 5, 16, 1, 1),
+        (2, 4, 3, 1, 1),
         (3, 2, 5, 2, 1),
         (2, 67, 33, 9, 17),
         (1, 3, 300, 3, 35),
@@ -220,3 +224,16 @@ def test_kernels_compile_where_no_cache_folder_is_writable():
         [sys.executable, "-c", program], capture_output=True, text=True, env=os.environ
     )
     assert done.stdout.strip() == "[2 0 1] None", done.stderr
+
+
+@pytest.mark.parametrize("d", [1, 40, 211])
+@pytest.mark.parametrize("condition", [1, 1e3, 1e5])
+def test_orthonormal_columns_keep_the_span_and_refuse_a_floor_they_miss(d, condition, device):
+    left, right = (np.linalg.qr(RNG(n).standard_normal((2, n, d))).Q for n in (300, d))
+    values = np.geomspace(1, condition, d)
+    x = torch.tensor(left * values @ right, device=device)
+    found = orthonormal(x, 1e-3 / 4).cpu().numpy()
+    np.testing.assert_allclose(found.mT @ found, [np.eye(d)] * 2, atol=1e-13)
+    np.testing.assert_allclose(found @ found.mT, left @ left.mT, atol=1e-15 * condition + 1e-13)
+    assert orthonormal(x, 1.01) is None
+    assert orthonormal(torch.cat([x, x[..., :1]], 2)) is None
