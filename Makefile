@@ -1,7 +1,7 @@
 BIN := .venv/bin
 PYTHON ?= python3
 
-.PHONY: benchmarks gpu report test lint mutants
+.PHONY: benchmarks emulated gpu report test lint mutants
 
 report: .venv/installed
 	$(BIN)/repcheck verify
@@ -21,12 +21,18 @@ lint: .venv/installed
 benchmarks: .venv/installed
 	$(BIN)/python -m benchmarks
 
+# These folders have no GPU tests, and importing them needs the packages that draw reports.
+GPU_TESTS := --ignore tests/cli --ignore tests/report
+
 # Installs nothing: it runs the checkout with a Python that already has a CUDA build of torch.
 gpu:
 	$(PYTHON) -c "from repcheck.kernels.devices import resolve_device; resolve_device('cuda')"
-	$(PYTHON) -m pytest -q -m gpu
-	$(PYTHON) -m pytest -q -m theory --device cuda
+	$(PYTHON) -m pytest -q $(GPU_TESTS) -m "gpu or theory" --device cuda
 	$(PYTHON) -m benchmarks --device cuda
+
+# The emulation lacks the operations that the models in tests/io need.
+emulated: .venv/installed
+	$(BIN)/pytest -q $(GPU_TESTS) --ignore tests/io -m gpu --device emulated
 
 .venv/installed: pyproject.toml constraints.txt
 	test -d .venv || python3 -m venv .venv

@@ -15,7 +15,7 @@ EPS = torch.finfo(torch.float64).eps
 # Below this size, calling Python for each matrix costs more than it saves.
 _SMALL = 100
 # The largest matrices that cuSOLVER takes as a batch.
-_BATCHED_SOLVER = 32
+BATCHED_SOLVER = 32
 
 
 def smaller_gram(matrices: Tensor) -> Tensor:
@@ -24,7 +24,7 @@ def smaller_gram(matrices: Tensor) -> Tensor:
 
 def _in_parts(matrices: Tensor) -> list[Tensor]:
     """cuSOLVER takes about a megabyte of workspace for each matrix of a batch, however small."""
-    size = 2**20 if matrices.is_cuda else 0
+    size = 0 if matrices.is_cpu else 2**20
     return [matrices[part] for part in chunks(len(matrices), size, matrices.device)]
 
 
@@ -63,7 +63,7 @@ def nuclear_norms(matrices: Tensor, accuracy: float) -> Tensor:
     ⟨Q, M⟩.
     """
     count, rank = len(matrices), min(matrices.shape[1:])
-    one_solve = count < 4 or (rank <= _BATCHED_SOLVER and count <= 1024)
+    one_solve = count < 4 or (rank <= BATCHED_SOLVER and count <= 1024)
     if not rank or one_solve or (matrices.is_cuda and not has_fast_float64(matrices.device)):
         return _nuclear_norms_by_eigenvalues(matrices, accuracy)
     wide = matrices if matrices.shape[1] == rank else matrices.mT

@@ -35,7 +35,9 @@ class Drawn:
 
 def draw_shard(shard: Shard, simulation: Simulation, device: torch.device, root: Path) -> Drawn:
     started = time.process_time()
-    stream = Stream(f"{shard.seed}/{shard.claim}/{shard.index}", shard.start, device)
+    stream = Stream(
+        f"{shard.seed}/{shard.claim}/{shard.index}", shard.start, simulation.placed(device)
+    )
     try:
         outputs = simulation.draw(shard.count, stream)
     except (Exception, SystemExit) as error:

@@ -13,9 +13,11 @@ import torch
 from repcheck.verification.streams import Stream
 
 Outputs = dict[str, np.ndarray]
+Size = Callable[..., float] | float
+OnHost = Callable[..., bool] | bool
 _UNNAMED = "value"
 # Shards are sized by the simulator and the kind of device alone, never by workers or free memory.
-_SHARD_ELEMENTS = {"cpu": 2**20, "cuda": 2**25}
+_CPU_SHARD_ELEMENTS, _GPU_SHARD_ELEMENTS = 2**20, 2**25
 _DEFAULT_SIZE = 1024
 _MAX_SHARD = 2**17
 
@@ -23,9 +25,8 @@ _MAX_SHARD = 2**17
 class Simulator:
     """A function `(count, stream, **parameters)`; called with parameters, it gives `Draws`."""
 
-    def __init__(self, function: Callable[..., Any], size: Callable[..., float] | float) -> None:
-        self.function = function
-        self.size = size
+    def __init__(self, function: Callable[..., Any], size: Size, on_host: OnHost) -> None:
+        self.function, self.size, self.on_host = function, size, on_host
         update_wrapper(self, function)
 
     def __call__(self, **parameters: Any) -> "Draws":
@@ -34,23 +35,29 @@ class Simulator:
         defaults = {
             n: p.default for n, p in signature.parameters.items() if p.default is not p.empty
         }
-        size = self.size(**(defaults | parameters)) if callable(self.size) else self.size
-        return Draws(Simulation(self.function, parameters, size), _only_output)
+        point = defaults | parameters
+        size = self.size(**point) if callable(self.size) else self.size
+        on_host = self.on_host(**point) if callable(self.on_host) else self.on_host
+        return Draws(Simulation(self.function, parameters, size, on_host), _only_output)
 
 
 @overload
 def simulator(function: Callable[..., Any], /) -> Simulator: ...
 @overload
-def simulator(*, size: Callable[..., float] | float) -> Callable[..., Simulator]: ...
-def simulator(function: Any = None, /, *, size: Any = _DEFAULT_SIZE) -> Any:
+def simulator(*, size: Size = ..., on_host: OnHost = ...) -> Callable[..., Simulator]: ...
+def simulator(
+    function: Any = None, /, *, size: Size = _DEFAULT_SIZE, on_host: OnHost = False
+) -> Any:
     """Mark `function(count, stream, *, ...)` as drawing `count` independent replicates.
 
     It returns a tensor or array with one row per replicate, or a dict of them. `size` is about
-    how many numbers one replicate holds at once, or a function of the parameters that gives it.
+    how many numbers one replicate holds at once. `on_host` keeps it on the CPU in a GPU run, for
+    work that a GPU would take one small replicate at a time. Either may be a function of the
+    parameters.
     """
     if function is None:
-        return lambda function: Simulator(function, size)
-    return Simulator(function, size)
+        return lambda function: Simulator(function, size, on_host)
+    return Simulator(function, size, on_host)
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,6 +67,7 @@ class Simulation:
     function: Callable[..., Any]
     parameters: dict[str, Any]
     size: float
+    on_host: bool
 
     @property
     def point(self) -> str:
@@ -68,8 +76,12 @@ class Simulation:
     def __str__(self) -> str:
         return f"{self.function.__name__}({self.point})"
 
+    def placed(self, device: torch.device) -> torch.device:
+        """Where it is drawn in a run on `device`."""
+        return torch.device("cpu") if self.on_host else device
+
     def shard_size(self, device: torch.device) -> int:
-        elements = _SHARD_ELEMENTS.get(device.type, _SHARD_ELEMENTS["cpu"])
+        elements = _CPU_SHARD_ELEMENTS if self.placed(device).type == "cpu" else _GPU_SHARD_ELEMENTS
         return int(min(max(elements // max(self.size, 1), 1), _MAX_SHARD))
 
     def draw(self, count: int, stream: Stream) -> Outputs:

@@ -59,7 +59,7 @@ def smallest_cell_p_values(
     }
 
 
-@simulator(size=_size(3))
+@simulator(size=_size(3), on_host=True)
 def flat_layer_grids(count: int, stream: Stream, *, metric: str) -> dict[str, np.ndarray]:
     """Single calls of `calibrate_layers`, where X's last layer scores the same in every order.
 

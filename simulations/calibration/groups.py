@@ -10,7 +10,9 @@ from simulations.data import independent_pair
 _WIDTH = 4
 
 
-@simulator(size=lambda sizes, **_: sum(sizes) * (sum(sizes) + 40))
+@simulator(
+    size=lambda sizes, **_: sum(sizes) * (sum(sizes) + 40), on_host=lambda public, **_: public
+)
 def grouped_p_values(
     count: int,
     stream: Stream,

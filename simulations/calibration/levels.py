@@ -34,7 +34,7 @@ def null_p_values(
     }
 
 
-@simulator(size=lambda n, **_: 20 * n * n)
+@simulator(size=lambda n, **_: 20 * n * n, on_host=lambda public, **_: public)
 def zero_row_p_values(count: int, stream: Stream, *, n: int, public: bool) -> np.ndarray:
     """mKNN of independent layers in which half the rows are 0, so all their neighbours tie."""
     x, y = (

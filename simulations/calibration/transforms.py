@@ -40,7 +40,7 @@ def transformed_scores(
     }
 
 
-@simulator(size=2**14)
+@simulator(size=2**14, on_host=True)
 def transformed_callable(count: int, stream: Stream, *, transform: Transform) -> np.ndarray:
     """p of CKA less p of a user's function that transforms it, with one seed for both."""
 

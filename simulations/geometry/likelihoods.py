@@ -25,7 +25,7 @@ def _llv_distance(log_p: Tensor, log_q: Tensor, d: int) -> Tensor:
     return geometry.llv_distance(log_p, log_q, labels=labels, inputs=range(1, d + 1))
 
 
-@simulator(size=model_size)
+@simulator(size=model_size, on_host=True)
 def log_odds_changes(count: int, stream: Stream, *, d: int, condition: float) -> dict[str, Tensor]:
     model, moved, a = equivalent_models(stream, count, d, condition)
     before, after = geometry.log_probabilities(*model), geometry.log_probabilities(*moved)

@@ -9,7 +9,7 @@ from simulations.geometry.descent import minimise
 from simulations.geometry.matrices import invertible, off_diagonal
 
 
-@simulator(size=lambda m, **_: 16 * m * m)
+@simulator(size=lambda m, **_: 16 * m * m, on_host=True)
 def optimised_coherence(count: int, stream: Stream, *, m: int, d: int, steps: int) -> Tensor:
     """The largest |cos| after descent on both the directions and the inner product."""
     directions, root = stream.normal(count, m, d), stream.normal(count, d, d) / (4 * d)

@@ -66,7 +66,7 @@ def sampled_vocabulary(
     return geometry.cosines(basis.mT[:, :2], geometry.causal_inner_product(unembeddings))[:, 0, 1]
 
 
-@simulator(size=lambda d, **_: 16 * d * d)
+@simulator(size=lambda d, **_: 16 * d * d, on_host=True)
 def converse_residuals(
     count: int, stream: Stream, *, d: int, condition: float
 ) -> dict[str, Tensor]:

@@ -54,7 +54,7 @@ def product_changes(count: int, stream: Stream, *, d: int, condition: float) -> 
     return {"causal": relative_change(*causal), "euclidean": relative_change(*euclidean)}
 
 
-@simulator(size=model_size)
+@simulator(size=model_size, on_host=True)
 def aimed_cosine(count: int, stream: Stream, *, d: int) -> dict[str, Tensor]:
     """The cosine of two random directions, before and after the map built for a random target."""
     contexts, words = softmax_model(stream, count, CONTEXTS, 4 * d, d)

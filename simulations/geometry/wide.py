@@ -12,7 +12,7 @@ def _complete(rows: Tensor) -> Tensor:
     return torch.cat([rows, torch.linalg.svd(rows).Vh[:, rows.shape[1] :]], dim=1)
 
 
-@simulator(size=lambda n, d: 16 * max(n, d) ** 2)
+@simulator(size=lambda n, d: 16 * max(n, d) ** 2, on_host=True)
 def linking_map(count: int, stream: Stream, *, n: int, d: int) -> dict[str, Tensor]:
     """How far XA is from Y, and YA⁻¹ from X. Below d = n, A is the least-squares fit."""
     x, y = stream.normal(count, n, d), stream.normal(count, n, d)
@@ -26,7 +26,7 @@ def linking_map(count: int, stream: Stream, *, n: int, d: int) -> dict[str, Tens
     }
 
 
-@simulator(size=lambda n, d: 16 * n * d)
+@simulator(size=lambda n, d: 16 * n * d, on_host=True)
 def mean_canonical_correlation(count: int, stream: Stream, *, n: int, d: int) -> Tensor:
     """By singular value decompositions alone, with no shortcut for full rank."""
     both = stream.normal(2, count, n, d)

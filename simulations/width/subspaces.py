@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from repcheck.calibration import calibrate_batch, prepare_batch, score_batch, score_grid_batch
+from repcheck.kernels.spectra import BATCHED_SOLVER
 from repcheck.verification import Stream, simulator
 from simulations.data import independent_pair, rows
 from simulations.signals import centred, shared_signal
@@ -18,7 +19,10 @@ def _of_rank(stream: Stream, law: str, count: int, n: int, rank: int) -> Tensor:
     return torch.cat([free, free.sum(2, keepdim=True), free[..., :1] + free[..., -1:]], 2)
 
 
-@simulator(size=lambda n, p, q, permutations, **_: n * (n + p + q) + 4 * permutations)
+@simulator(
+    size=lambda n, p, q, permutations, **_: n * (n + p + q) + 4 * permutations,
+    on_host=lambda n, **_: n > BATCHED_SOLVER,
+)
 def canonical_energy(
     count: int,
     stream: Stream,
@@ -50,7 +54,7 @@ def _correlations(x: Tensor, y: Tensor) -> Tensor:
     return torch.linalg.svdvals(left.mT @ right)
 
 
-@simulator(size=lambda n, widths, **_: 8 * n * max(widths))
+@simulator(size=lambda n, widths, **_: 8 * n * max(widths), on_host=True)
 def null_correlations(
     count: int, stream: Stream, *, law: str, n: int, widths: tuple[int, ...]
 ) -> dict[str, Tensor | np.ndarray]:

@@ -11,7 +11,7 @@ ENCODER = {**SIZES, "intermediate_size": 16}
 
 
 def save_model(folder, config, auto_class=transformers.AutoModel):
-    with torch.random.fork_rng():
+    with torch.random.fork_rng(devices=[]):
         torch.manual_seed(0)
         model = auto_class.from_config(config).eval()
     model.save_pretrained(folder)

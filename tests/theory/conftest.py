@@ -20,7 +20,7 @@ def suite():
 
 
 @pytest.fixture(scope="session")
-def verification(request, suite):
+def verification(request, suite, emulation):
     """The selected claims, run together so that the workers stay busy."""
     selected = [
         item.callspec.params["claim_id"]
@@ -34,5 +34,5 @@ def verification(request, suite):
         profile=option("profile"),
         seed=option("seed"),
         device=option("device") or "cpu",
-        jobs=option("jobs"),
+        jobs=1 if emulation else option("jobs"),  # It exists in this process alone.
     )

@@ -13,7 +13,8 @@ from joblib.externals.loky import get_reusable_executor
 
 from repcheck.report.stored import read_verification
 from repcheck.results.verification_json import from_dict
-from repcheck.verification import load_suite, provenance, verify, workers
+from repcheck.verification import load_suite, provenance, simulator, verify, workers
+from repcheck.verification.shards import Shard, draw_shard
 from tests.verification.suites import TWO_CLAIMS, contents, numbers, repcheck, write_suite
 
 # Each call logs its process. When armed, the sixth call is killed.
@@ -40,6 +41,20 @@ def logged_claim():
     yield Mean(logged(shift=float(os.environ.get("SHIFT", 0))), at_most=9, replicates=1024)
 """
 SHARDS = 16
+
+
+def test_a_simulator_on_the_host_draws_the_same_numbers_in_a_run_on_any_device(tmp_path):
+    def normal(count, stream, *, wide):
+        return stream.normal(count) + (stream.device.type != "cpu")
+
+    placed = simulator(on_host=lambda wide: not wide)(normal)
+    narrow, wide = (placed(wide=flag).simulation for flag in (False, True))
+    cpu, gpu, shard = torch.device("cpu"), torch.device("cuda"), Shard(0, "claim", 0, 0, 8)
+    first, second = (draw_shard(shard, narrow, one, tmp_path).outputs for one in (cpu, gpu))
+    np.testing.assert_equal(first, second)
+    assert first
+    assert narrow.shard_size(gpu) == narrow.shard_size(cpu) < wide.shard_size(gpu)
+    assert wide.placed(gpu) == gpu
 
 
 class CallLog:
