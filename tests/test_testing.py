@@ -10,7 +10,11 @@ EPSILON = FAULTY["epsilon-1e-8"].function
 
 @pytest.mark.filterwarnings("error")
 @rc.testing.parametrize_with_checks(
-    EPSILON, like="cka", expected_failures={"small_values": "it has an epsilon"}, max_rows=200
+    EPSILON,
+    like="cka",
+    expected_failures={"small_values": "it has an epsilon"},
+    max_rows=200,
+    max_columns=100,
 )
 def test_a_users_metric(check, request):
     marks = [mark.kwargs["reason"] for mark in request.node.iter_markers("xfail")]

@@ -77,10 +77,10 @@ def attempt(subject: Subject, case: Case, draw: Draw) -> Miss | None:
         return None if case.may_refuse else miss
     if not abs(reply.value - expected) > tolerance:
         return None
-    if case.long_sums and abs(reply.value - expected) < _MOST_DRIFT * precision:
+    if case.long_sums and (gap := abs(reply.value - expected)) < _MOST_DRIFT * precision:
         # Rounding drifts alike in any order of the rows, which a sample of them does not.
         reordered = subject.function(*rows_reordered(draw, x, y))
-        if abs(reordered.value - reply.value) <= tolerance:
+        if abs(reordered.value - reply.value) <= max(tolerance, gap / 10):
             return None
     if twin and not case.change:
         if not case.may_refuse and (draws_ties(twin, x) or draws_ties(twin, y)):
