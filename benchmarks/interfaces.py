@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +28,12 @@ def numpy_cka(x: np.ndarray, y: np.ndarray) -> float:
 
 
 def _raw_scores() -> Iterator[list[str]]:
-    for case in [Case(name, draws=0) for name in ("cka", "mknn", "rsa", "cca")]:
+    cases = [Case(name) for name in ("cka", "mknn", "rsa", "cca", "pwcca")]
+    for case in [*cases, Case("cca", n=3000, d=64), Case("cka", n=50, d=8)]:
         xs, ys = case.models("cpu")
-        theirs = baseline.seconds(case, xs, ys)
+        theirs = baseline.seconds(replace(case, draws=0), xs, ys)
         ours = fastest(lambda: repcheck.similarity(xs[0], ys[0], case.metric))  # noqa: B023
-        yield [f"`{case.metric}`", duration(theirs), duration(ours), f"{theirs / ours:.1f}×"]
+        yield [str(case), duration(theirs), duration(ours), f"{theirs / ours:.1f}×"]
 
 
 def _commands(folder: Path) -> Iterator[list[str]]:

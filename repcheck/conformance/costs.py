@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import psutil
 
+from ..kernels.host_memory import available_bytes
 from .calls import Function, Reply
 
-_MOST_BYTES = 2e9  # Also where more is free: a container's limit may be below the machine's.
+_MOST_BYTES = 2e9
 
 
 class Metered(Function):
@@ -54,6 +55,6 @@ class Metered(Function):
         power = np.log(costs[1] / costs[0]) / np.log(sizes[1] / sizes[0]) if sizes[1:] else 3
         seconds, needed = costs[-1] * (size / sizes[-1]) ** np.clip(power, 2, 3)
         needed = max(needed, own_bytes)
-        if needed > min(_MOST_BYTES, psutil.virtual_memory().available / 2):
+        if needed > min(_MOST_BYTES, available_bytes() / 2):
             return f"{needed / 1e9:.1f} GB"
         return f"{seconds:.1f} s" if seconds > most_seconds else ""
