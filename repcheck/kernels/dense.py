@@ -99,8 +99,9 @@ def _contract_cpu(a: Sequence[Tensor], b: Sequence[Tensor], orders: Tensor) -> T
     left, right = ([matrix.contiguous().numpy() for matrix in side] for side in (a, b))
     out = np.zeros((sets, draws, len(a), len(b)))
     tail = (orders.contiguous().numpy(), invert(orders).numpy(), out)
-    if len(a) == len(b) == 1 and tiles_pay(n, draws, left[0].itemsize):
-        out[..., 0, 0] = contract_by_tiles(left[0], right[0], *tail[:2])
+    if tiles_pay(n, draws, (len(a), len(b)), left[0].itemsize):
+        for row, column in np.ndindex(len(a), len(b)):
+            out[..., row, column] = contract_by_tiles(left[row], right[column], *tail[:2])
     elif len(a) == len(b) == 1:
         in_threads(_contract_pair, sets * draws, n * n / 2, left[0], right[0], *tail)
     else:

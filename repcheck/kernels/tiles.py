@@ -13,7 +13,7 @@ from numba import types
 from numba.core import cgutils
 
 from .compiled import jit, jit_sums
-from .simd import VECTOR_BYTES, aligned_zeros, intrinsic, pointer_to
+from .simd import ROWS, VECTOR_BYTES, aligned_zeros, intrinsic, pointer_to
 from .threads import in_threads
 
 # The strips of A that share one pass over B.
@@ -162,9 +162,17 @@ def _with_diagonals(a: np.ndarray, b: np.ndarray, orders: np.ndarray, out: np.nd
             out[item, draw] += total
 
 
-def tiles_pay(n: int, draws: int, itemsize: int) -> bool:
+def tiles_pay(n: int, draws: int, layers: tuple[int, int], itemsize: int) -> bool:
+    """Whether tiles, cell by cell, beat the other kernels. The limits are measured."""
     lanes = VECTOR_BYTES // itemsize
-    return n <= _MOST_STRIPS * lanes and draws * lanes >= max(n / 2, 4 * lanes)
+    # A block of the grid kernel costs the same however few of its cells are used.
+    blocks = -(-layers[0] // ROWS) * -(-layers[1] // lanes)
+    return (
+        lanes >= 8
+        and n <= _MOST_STRIPS * lanes
+        and draws >= max(4, n / lanes / 2)
+        and layers[0] * layers[1] <= blocks * lanes / 2
+    )
 
 
 def contract_by_tiles(

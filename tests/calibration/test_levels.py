@@ -93,7 +93,7 @@ def test_sums_over_sorted_repeated_rows_do_not_drift(metric, layers, d, device):
         assert result.p_value == 1
 
 
-@pytest.mark.parametrize("layers", [1, 2])
+@pytest.mark.parametrize("layers", [1, 3])
 def test_pairings_with_one_contingency_table_tie(layers, device):
     rng, sets = np.random.default_rng(0), 3000
     left = np.arange(32) // 8
@@ -109,7 +109,7 @@ def test_pairings_with_one_contingency_table_tie(layers, device):
         for labels in (left, right)
     )
     orders = np.take_along_axis(within(right), within(left), 1)
-    result = calibrate_layers_batch([x] * layers, [y], "dcor", permutations=orders)
+    result = calibrate_layers_batch([x] * layers, [y] * layers, "dcor", permutations=orders)
     assert (result.null == result.observed[:, None]).all()
 
 
