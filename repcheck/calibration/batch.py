@@ -71,7 +71,10 @@ def score_grid_batch(
             if structure.undefined is not None:
                 absent[:, place] |= structure.undefined.cpu().numpy()
         missing.append(absent)
-    scores = score_draws(chosen, structures[0], structures[1], plan, (sets, n), xs[0].device)
+    tolerance = tie_tolerance([layer.dtype for layer in (*xs, *ys)])
+    scores = score_draws(
+        chosen, structures[0], structures[1], plan, (sets, n), xs[0].device, tolerance
+    )
     np.copyto(scores, np.nan, where=missing[0][:, None, :, None] | missing[1][:, None, None, :])
     return scores
 

@@ -87,12 +87,12 @@ class Job:
         fresh = iter(prepare(raw, self.metric, self.device) if raw else [])
         x, y = (next(fresh) if isinstance(side, list) else side for side in self.sides)
         xs, ys = list(x.structures.values()), list(y.structures.values())
-        grids = score_draws(self.metric, xs, ys, plan, (1, self.rows), self.device)[0]
+        tolerance = max(x.tolerance, y.tolerance)
+        grids = score_draws(self.metric, xs, ys, plan, (1, self.rows), self.device, tolerance)[0]
         if not np.isfinite(grids).all():
             raise ValueError(
                 f"{self.metric.spec} leaves the range of float64 on these values: rescale them"
             )
-        tolerance = max(x.tolerance, y.tolerance)
         # A function may work in float32 whatever it is given; its results show that.
         if isinstance(self.metric, FunctionMetric) and not (grids.view(np.int64) << 35).any():
             tolerance = FLOAT32_TIES

@@ -12,6 +12,7 @@ from ..metrics import Metric
 from ..metrics.base import Structure
 from .permutations import Plan
 from .progress import with_progress
+from .rank_rule import with_ties
 
 
 @safe_after_fork
@@ -22,6 +23,7 @@ def score_draws(
     plan: Plan,
     shape: tuple[int, int],
     device: torch.device,
+    tolerance: float,
 ) -> np.ndarray:
     """(sets, K + 1, La, Lb) scores for `shape` = (sets, n). The identity's come first."""
     sets, n = shape
@@ -31,4 +33,8 @@ def score_draws(
     for part in with_progress(parts, len(parts), "Permuting") if sets == 1 else parts:
         orders = plan.orders(part, device)
         scores[:, part] = metric.score(xs, ys, orders).cpu().numpy()
+    if metric.is_root:
+        squares = scores**2
+        tied = with_ties(squares, squares[:, :1], tolerance) == squares[:, :1]
+        return np.where(tied, scores[:, :1], scores)
     return scores

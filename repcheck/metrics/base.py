@@ -31,6 +31,7 @@ class Metric(ABC, Generic[S]):
 
     name: ClassVar[str]
     max_score: ClassVar[float | None] = 1.0
+    is_root: ClassVar[bool] = False  # Of a sum, whose rounding it magnifies near 0.
     min_rows: ClassVar[int] = 2
     undefined_because: ClassVar[str] = ""
     flat_because: ClassVar[str] = "no two rows of one layer stand out, as with one-hot rows"

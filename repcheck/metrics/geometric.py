@@ -25,6 +25,7 @@ class DistanceCorrelation(Alignment):
     """
 
     name = "dcor"
+    is_root = True
 
     def matrix(self, layer: Layer) -> Tensor:
         return double_centred(squared_distances(layer, layer.dtype).sqrt_())

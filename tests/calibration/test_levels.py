@@ -93,6 +93,18 @@ def test_sums_over_sorted_repeated_rows_do_not_drift(metric, layers, d, device):
         assert result.p_value == 1
 
 
+@pytest.mark.filterwarnings("ignore:.*same for every permutation")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("n", "layers"), [(120, 1), (121, 3), (804, 1)])
+def test_a_root_does_not_magnify_rounding_into_a_signal(n, layers, dtype, device):
+    groups = np.sort(np.arange(n) % 3)
+    for seed in range(6):
+        values = np.random.default_rng(seed).standard_normal((7, 30)).astype(dtype)
+        x, y = values[groups], values[3 + np.arange(n) % 4]  # Crossed, so dcor is about 0.
+        options = {"groups": groups, "permutations": 19, "rng": seed, "device": device}
+        assert rc.calibrate_layers([x] * layers, [y] * layers, "dcor", **options).p_value == 1
+
+
 @pytest.mark.parametrize("layers", [1, 3])
 def test_pairings_with_one_contingency_table_tie(layers, device):
     rng, sets = np.random.default_rng(0), 3000
