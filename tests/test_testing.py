@@ -37,8 +37,8 @@ def test_a_case_fails_with_the_diagnosis_of_the_report():
 
 
 def test_a_size_that_is_not_run_is_a_skip():
-    with pytest.raises(pytest.skip.Exception, match="128 × 12 and larger were not run"):
-        cases(EPSILON, "cka", max_rows=100)["row_counts"]()
+    with pytest.raises(pytest.skip.Exception, match="below its smallest layers"):
+        cases(EPSILON, "cka", max_rows=20)["row_counts"]()
 
 
 def test_collecting_does_not_call_the_function():

@@ -51,7 +51,7 @@ def check(
         int | None,
         typer.Option(
             min=1,
-            help="Try up to this many rows, whatever it costs. By default up to 5400, while a call"
+            help="Try up to this many rows, however slow. By default up to 5400, while a call"
             " stays within seconds and 2 GB.",
         ),
     ] = None,

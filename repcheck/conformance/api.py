@@ -38,7 +38,7 @@ def check_metric(
         like: The built-in metric that it should equal: a name, "mknn:k=10", or a metric object.
         properties: What holds of it, in place of `like`, where no built-in is its twin.
         array: Whether it takes "numpy" arrays or "torch" tensors.
-        max_rows: Look for caps up to this many rows, whatever it costs. By default the layers
+        max_rows: Look for caps up to this many rows, however slow. By default the layers
             grow to 5400 rows while a call stays within seconds and 2 GB. A check that stops early
             is skipped, and says which size was not run.
         max_columns: Likewise for columns, which grow to 5200 by default.

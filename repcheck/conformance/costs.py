@@ -10,8 +10,6 @@ import psutil
 from ..kernels.host_memory import available_bytes
 from .calls import Function, Reply
 
-_MOST_BYTES = 2e9
-
 
 class Metered(Function):
     """Keeps the seconds and bytes of the dearest call at each size."""
@@ -43,7 +41,7 @@ class Metered(Function):
         self._costs[-1] = np.maximum(self._costs[-1], cost)
         return reply
 
-    def excess(self, size: int, most_seconds: float, own_bytes: int) -> str:
+    def excess(self, size: int, most_seconds: float, most_bytes: float, own_bytes: int) -> str:
         """What one call of this size would take, if that is too much.
 
         Costs are taken to grow as over the last step, between the square and the cube of the size.
@@ -55,6 +53,6 @@ class Metered(Function):
         power = np.log(costs[1] / costs[0]) / np.log(sizes[1] / sizes[0]) if sizes[1:] else 3
         seconds, needed = costs[-1] * (size / sizes[-1]) ** np.clip(power, 2, 3)
         needed = max(needed, own_bytes)
-        if needed > min(_MOST_BYTES, available_bytes() / 2):
+        if needed > min(most_bytes, available_bytes() / 2):
             return f"{needed / 1e9:.1f} GB"
         return f"{seconds:.1f} s" if seconds > most_seconds else ""

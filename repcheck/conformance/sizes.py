@@ -17,14 +17,17 @@ from .subject import Subject
 _ROWS = (65, 128, 131, 200, 257, 521, 1031, 2200, 5400)
 _COLUMNS = (70, 140, 280, 540, 1060, 2200, 5200)
 _RANKS = (18, 36, 72, 144, 288)
+_MOST_BYTES = 2e9
 _ROWS_PER_RANK = 3  # With two or fewer, canonical correlations are 1 by dimension alone.
 
 
 def _sizes(usual: Sequence[int], least: int, limit: int | None) -> list[int]:
-    """A limit above the usual sizes is reached by doubling."""
+    """A limit is the last size, and one above the usual sizes is reached by doubling."""
     sizes = list(usual)
-    while limit and sizes[-1] < limit:
-        sizes.append(min(2 * sizes[-1], limit))
+    if limit:
+        while sizes[-1] < limit:
+            sizes.append(2 * sizes[-1])
+        sizes = [*(size for size in sizes if size < limit), limit]
     return [size for size in sizes if size > least]
 
 
@@ -33,31 +36,31 @@ def _climb(
     rng: np.random.Generator,
     steps: dict[int, list[Case]],
     shape: Callable[[int], tuple[int, int]],
-    options: Sequence[str],
+    option: str,
     cause: str,
 ) -> Findings:
     """Try each size in turn. To stop early is no pass.
 
-    `options` names the limits that apply. Where the user gave the first, it overrides the costs.
+    Where the user gave the limit named by `option`, only a lack of memory stops the climb.
     """
+    if not steps:
+        raise NotApplicable("max_rows or max_columns is below its smallest layers")
     if not all(case.change for cases in steps.values() for case in cases):
         subject.require_twin()
-    limits = {option: getattr(subject, option) for option in options}
+    asked = getattr(subject, option) is not None
     subject = copy(subject)
     subject.function = meter = Metered(subject.function)
     passed = ""
     for size, cases in steps.items():
         rows, columns = shape(size)
-        counts = {"max_rows": rows, "max_columns": columns}
         stopped = f"{passed}{rows} × {columns} and larger were not run"
-        for option, limit in limits.items():
-            if limit and counts[option] > limit:
-                raise NotApplicable(f"{stopped} ({option} is {limit})")
         own_bytes = subject.twin.memory(rows, [columns] * 2, 8) if subject.twin else 0
         seconds = 8 if rows <= 2200 and columns <= 1060 else 1  # Most caps lie below these.
-        if not limits[options[0]] and (excess := meter.excess(size, seconds, own_bytes)):
-            insist = f"{options[0]}={counts[options[0]]}"
-            raise NotApplicable(f"{stopped} (a call would take about {excess}; {insist} runs it)")
+        most_seconds, most_bytes = (np.inf, np.inf) if asked else (seconds, _MOST_BYTES)
+        if excess := meter.excess(size, most_seconds, most_bytes, own_bytes):
+            needed = rows if option == "max_rows" else columns
+            insist = "" if asked else f"; {option}={needed} runs it"
+            raise NotApplicable(f"{stopped} (a call would take about {excess}{insist})")
         meter.start(size)
         for case in cases:
             if miss := confirmed(subject, case, rng):
@@ -101,7 +104,7 @@ def row_counts(subject: Subject, rng: np.random.Generator) -> Findings:
     )
     sizes = _sizes(_ROWS, max(3 * subject.width, 2 * subject.fewest_rows), subject.max_rows)
     steps = {rows: [case(rows)] for rows in sizes}
-    yield from _climb(subject, rng, steps, lambda n: (n, subject.width), ["max_rows"], cause)
+    yield from _climb(subject, rng, steps, lambda n: (n, subject.width), "max_rows", cause)
 
 
 def _spread(draw: Draw, layer: np.ndarray, columns: int) -> np.ndarray:
@@ -142,7 +145,7 @@ def column_counts(subject: Subject, rng: np.random.Generator) -> Findings:
     )
     sizes = _sizes(_COLUMNS, subject.width, subject.max_columns)
     steps = {columns: [case(names, columns) for names in sides] for columns in sizes}
-    yield from _climb(subject, rng, steps, lambda d: (subject.rows, d), ["max_columns"], cause)
+    yield from _climb(subject, rng, steps, lambda d: (subject.rows, d), "max_columns", cause)
 
 
 def high_rank(subject: Subject, rng: np.random.Generator) -> Findings:
@@ -157,5 +160,10 @@ def high_rank(subject: Subject, rng: np.random.Generator) -> Findings:
         "the spectrum is cut to its largest values, as by a truncated or randomised SVD, PCA or a "
         "Nyström approximation: use the full decomposition"
     )
-    steps = {rank: [case(rank)] for rank in _sizes(_RANKS, subject.width, None)}
-    yield from _climb(subject, rng, steps, shape, ["max_rows", "max_columns"], cause)
+    most_rows, most_columns = subject.max_rows or np.inf, subject.max_columns or np.inf
+    steps = {
+        rank: [case(rank)]
+        for rank in _sizes(_RANKS, subject.width, None)
+        if shape(rank)[0] <= most_rows and rank <= most_columns
+    }
+    yield from _climb(subject, rng, steps, shape, "max_rows", cause)

@@ -72,7 +72,6 @@ def run(tmp_path, monkeypatch, capsys):
 def test_a_correct_function_exits_0(run, target):
     status, out, _ = run(target, "--like", "cka", "--max-rows", "100", "--max-columns", "90")
     assert status == 0
-    assert "(max_columns is 90)" in " ".join(out.split())
     assert out.startswith(f"{target} against cka: ")
     assert sys.modules["json"] is json
 
@@ -122,3 +121,8 @@ def test_json_is_all_that_reaches_standard_output(run):
     report = json.loads(done.stdout)
     assert (done.returncode, report["passed"]) == (1, False)
     assert report["failures"][0]["check"] == "definition"
+
+
+def test_the_size_limits_reach_the_checks(run):
+    _, out, _ = run("mine:cka", "--like", "cka", "--max-rows", "100", "--max-columns", "10")
+    assert "below its smallest layers: column_counts, high_rank" in " ".join(out.split())

@@ -59,7 +59,7 @@ def test_a_correct_implementation_passes(name, seed):
 def test_float32_sums_may_drift_over_many_rows(seed):
     function, like, array = CORRECT["cka-gram-torch-float32"]
     session = metric_session(function, like, None, array, 2200, None, seed, False)
-    assert "up to 2200 × 12 passed" in session.outcome("row_counts").reason
+    assert session.outcome("row_counts").status == "passed"
 
 
 def test_the_correct_implementations_cover_every_metric():

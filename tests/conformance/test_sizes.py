@@ -23,7 +23,7 @@ def run(monkeypatch):
 
     monkeypatch.setattr("time.perf_counter", lambda: used.seconds)
     monkeypatch.setattr(psutil.Process, "memory_info", memory_info)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=16e9))
+    monkeypatch.setattr("repcheck.conformance.costs.available_bytes", lambda: 16e9)
 
     def run(check, seconds=lambda n, d: 0, memory=lambda n, d: 0, rows=None, columns=None):
         shapes = []
@@ -73,6 +73,18 @@ def test_a_hungry_function_is_spared(run):
 def test_a_given_limit_overrides_the_cost_and_the_usual_sizes(run):
     outcome, rows, _ = run("row_counts", seconds=lambda n, d: 1e-7 * n**3, rows=12000)
     assert (outcome.status, rows) == ("passed", 12000)
+
+
+@pytest.mark.parametrize("limit", [100, 1031, 2100])
+def test_a_given_limit_is_the_last_size(run, limit):
+    outcome, rows, _ = run("row_counts", rows=limit)
+    assert (outcome.status, rows) == ("passed", limit)
+
+
+def test_a_given_limit_does_not_exhaust_the_memory(run):
+    outcome, rows, _ = run("row_counts", memory=lambda n, d: 100 * n * n * (n > 2000), rows=20000)
+    assert (outcome.status, rows) == ("skipped", 5400)
+    assert outcome.reason.endswith("(a call would take about 11.7 GB)")
 
 
 def test_running_out_of_memory_is_neither_a_fault_nor_a_pass(run):
