@@ -83,7 +83,9 @@ def span(layer: Layer, columns: Tensor) -> Basis:
     vectors = orthonormal(scaled, floor) if d < n else _all_centred_vectors(scaled, floor)
     if vectors is None:
         vectors, values, _ = torch.linalg.svd(scaled, full_matrices=False)
-        return _truncated(vectors, (values > 1).sum(1), layer)
+        # The SVD's own rounding grows with the largest value, which pools all the columns.
+        noise = (max(n, d) * EPS * values[:, :1]).clamp_(min=1)
+        return _truncated(vectors, (values > noise).sum(1), layer)
     ranks = torch.full((sets,), vectors.shape[2], device=scaled.device)
     return Basis(vectors.contiguous(), ranks, accuracy(layer))
 

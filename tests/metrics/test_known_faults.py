@@ -171,6 +171,17 @@ def test_autocast_and_reduced_matmul_precision_change_nothing(metric, device):
         torch.set_float32_matmul_precision("highest")
 
 
+@pytest.mark.parametrize("metric", ["cca", "svcca", "pwcca"])
+def test_the_rounding_of_an_svd_is_not_taken_for_rank(metric, device):
+    rng, classes = np.random.default_rng(0), np.arange(803) // 402
+    x, y = rng.standard_normal((2, 700))[classes], rng.standard_normal((803, 5))
+    # Two distinct rows span one direction, whose canonical correlation is that of a regression.
+    target = classes - classes.mean()
+    fitted = (y - y.mean(0)) @ np.linalg.lstsq(y - y.mean(0), target)[0]
+    expected = np.linalg.norm(fitted) / np.linalg.norm(target)
+    assert rc.similarity(x, y, metric, device=device) == pytest.approx(expected, abs=1e-9)
+
+
 def test_rsa_does_not_chain_close_dissimilarities_into_one_tie(device):
     x, y = related(600, 64, 64)
     x += 3000 * np.cos(np.arange(64))
