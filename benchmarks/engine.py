@@ -26,7 +26,7 @@ SHAPES = [
     )
     for metric in ("cka", "mknn")
 ]
-SHAPES += [Case("mknn:k=100"), Case("cknna:k=100")]
+SHAPES += [Case("cka", (2, 2)), Case("mknn:k=100"), Case("cknna:k=100")]
 SHAPES += [Case(name, n=50, d=8) for name in ("rsa", "cknna", "svcca", "cca", "pwcca", "bures")]
 SHAPES += [
     Case(name, n=3000, d=64) for name in ("rsa", "cka_rbf", "svcca", "cca", "pwcca", "bures")
