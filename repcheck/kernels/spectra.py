@@ -18,6 +18,24 @@ _SMALL = 100
 BATCHED_SOLVER = 32
 
 
+def svd(matrices: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The reduced SVD, also of the rare matrices of a few exact values on which LAPACK fails.
+
+    A reflection of the columns keeps U and the values, and spoils the exact pattern.
+    """
+    try:
+        return torch.linalg.svd(matrices, full_matrices=False)
+    except torch.linalg.LinAlgError:
+        normal = torch.arange(1, matrices.shape[2] + 1).to(matrices).sqrt_()
+        normal /= (normal @ normal / 2).sqrt()
+
+        def reflected(rows: Tensor) -> Tensor:
+            return rows - (rows @ normal)[..., None] * normal
+
+        left, values, right = torch.linalg.svd(reflected(matrices), full_matrices=False)
+        return left, values, reflected(right)
+
+
 def smaller_gram(matrices: Tensor) -> Tensor:
     return gram(matrices if matrices.shape[1] <= matrices.shape[2] else matrices.mT)
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..kernels.matrices import norms, row_squares
 from ..kernels.products import gram
-from ..kernels.spectra import EPS, left_singular_pairs
+from ..kernels.spectra import EPS, left_singular_pairs, svd
 from ..kernels.whitening import orthonormal
 from .base import Structure
 from .layer import Layer
@@ -82,7 +82,7 @@ def span(layer: Layer, columns: Tensor) -> Basis:
     floor = 1 + 4 * max(n, d) * EPS * norms(scaled) ** 2
     vectors = orthonormal(scaled, floor) if d < n else _all_centred_vectors(scaled, floor)
     if vectors is None:
-        vectors, values, _ = torch.linalg.svd(scaled, full_matrices=False)
+        vectors, values, _ = svd(scaled)
         # The SVD's own rounding grows with the largest value, which pools all the columns.
         noise = (max(n, d) * EPS * values[:, :1]).clamp_(min=1)
         return _truncated(vectors, (values > noise).sum(1), layer)
@@ -132,7 +132,7 @@ def principal_components(layer: Layer, components: float) -> Basis:
     noise = (layer.rounding * (8 + d**0.5)) ** 2 * (norms(columns) ** 2 + offsets)
     if (sharp & complete & (last > 4 * noise)).all():
         return _truncated(vectors, counts, layer)
-    vectors, values, _ = torch.linalg.svd(columns, full_matrices=False)
+    vectors, values, _ = svd(columns)
     counts = _count(values**2, components, layer, max(n, d))
     return _truncated(vectors, counts.minimum(span(layer, columns).ranks), layer)
 

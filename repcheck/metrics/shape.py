@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ..kernels.devices import chunks
 from ..kernels.matrices import norms
-from ..kernels.spectra import EPS, nuclear_norms
+from ..kernels.spectra import EPS, nuclear_norms, svd
 from .base import Structure
 from .bases import accuracy, centred_columns
 from .layer import Layer
@@ -37,7 +37,7 @@ class _Rotation(Decomposed[Shape]):
         rows = centred_columns(layer)
         _, n, d = rows.shape
         if d >= n:
-            vectors, values, _ = torch.linalg.svd(torch.linalg.qr(rows.mT, mode="r").R.mT)
+            vectors, values, _ = svd(torch.linalg.qr(rows.mT, mode="r").R.mT)
             rank = max(1, int((values > n * EPS * values[:, :1]).sum(1).max()))
             rows = vectors[:, :, :rank] * values[:, None, :rank]
         norm = norms(rows)
@@ -93,6 +93,6 @@ class Procrustes(_Rotation):
             left, right = (
                 torch.nn.functional.pad(m, (0, width - m.shape[2])) for m in (left, right)
             )
-            u, _, vh = torch.linalg.svd(right.mT @ left)
+            u, _, vh = svd(right.mT @ left)
             residuals[item, draw] = norms(left - right @ (u @ vh))
         return 1 - residuals

@@ -8,6 +8,7 @@ from scipy.spatial.distance import pdist
 
 import repcheck as rc
 from repcheck.calibration import prepare_batch, score_batch
+from repcheck.kernels.spectra import svd
 from tests import definitions
 from tests.samples import DEFAULTS, related, spec
 
@@ -180,6 +181,19 @@ def test_the_rounding_of_an_svd_is_not_taken_for_rank(metric, device):
     fitted = (y - y.mean(0)) @ np.linalg.lstsq(y - y.mean(0), target)[0]
     expected = np.linalg.norm(fitted) / np.linalg.norm(target)
     assert rc.similarity(x, y, metric, device=device) == pytest.approx(expected, abs=1e-9)
+
+
+def test_bits_on_which_lapack_does_not_converge(device):
+    x = np.array([9, 4, 8, 9, 15, 7, 6, 12, 12, 0, 1, 1])[:, None] >> [3, 2, 1, 0] & 1
+    centred = torch.tensor(x - x.mean(0), device=device)[None]
+    left, values, right = svd(centred)
+    np.testing.assert_allclose((left * values[:, None] @ right).cpu(), centred.cpu(), atol=1e-14)
+    np.testing.assert_allclose((right @ right.mT).cpu()[0], np.eye(4), atol=1e-14)
+    # A constant data set sends its whole batch to the SVD.
+    y, metric = related(12, 4, 3)[1], rc.metrics.get("svcca", components=2)
+    batch = [torch.tensor(np.stack(sets), device=device) for sets in ([1.0 * x, 0 * x], [y, y])]
+    turned = x @ np.linalg.qr(related(4, 4, 4)[0]).Q  # scipy's SVD fails on x too.
+    assert score_batch(*batch, metric)[0] == pytest.approx(definitions.score(metric, turned, y))
 
 
 def test_rsa_does_not_chain_close_dissimilarities_into_one_tie(device):
