@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -89,6 +90,11 @@ def attempt(subject: Subject, case: Case, draw: Draw) -> Miss | None:
         if min(allowed) - tolerance <= reply.value <= max(allowed) + tolerance:
             return None
     return miss
+
+
+def takes_unequal_widths(subject: Subject, rng: np.random.Generator) -> bool:
+    case = Case("", partial(Draw.pair, widths=(subject.width, subject.width + 1)))
+    return attempt(subject, case, subject.draw(rng)) is None
 
 
 def confirmed(subject: Subject, case: Case, rng: np.random.Generator) -> Miss | None:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ..metrics import CKNNA
-from .cases import Case, attempt, compare, in_float32
+from .cases import Case, attempt, compare, in_float32, takes_unequal_widths
 from .reference import draws_ties, reference
 from .report import Finding
 from .samples import Draw, Pair
@@ -155,8 +155,7 @@ def wide_layers(subject: Subject, rng: np.random.Generator) -> Findings:
         masked = "the diagonal is set to 0 or −1 in place of −∞, so a row is its own neighbour"
         far = "when all rows point away from each other, as centred wide layers do"
         cases.insert(0, Case(far, _simplex, rows=subject.rows, cause=masked))
-    unequal = Case("", partial(Draw.pair, widths=(subject.width, subject.width + 1)))
-    if not attempt(subject, unequal, subject.draw(rng)):  # Otherwise unequal_widths says so.
+    if takes_unequal_widths(subject, rng):  # Otherwise unequal_widths says so.
         cases.append(Case("when only y has more columns than rows", partial(sized, 0, 2)))
         cases.append(Case("when only x has more columns than rows", partial(sized, 2, 0)))
     cause = (

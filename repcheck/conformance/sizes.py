@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from .cases import Case, Miss, attempt, confirmed, rows_reordered
+from .cases import Case, Miss, confirmed, rows_reordered, takes_unequal_widths
 from .costs import Metered
 from .samples import Draw, Pair
 from .session import Findings, NotApplicable
@@ -137,8 +137,7 @@ def column_counts(subject: Subject, rng: np.random.Generator) -> Findings:
         return replace(case, situation=f"{situation}, reversed", change=reverse)
 
     # One wide layer at a time is far cheaper, where the function takes unequal widths.
-    unequal = Case("", partial(Draw.pair, widths=(subject.width, subject.width + 1)))
-    sides = ["x and y"] if attempt(subject, unequal, subject.draw(rng)) else ["x", "y"]
+    sides = ["x", "y"] if takes_unequal_widths(subject, rng) else ["x and y"]
     cause = (
         "columns past a cap are dropped, sampled, pooled or randomly projected, or a last block of "
         "them is lost: use every column (the n×n Gram matrix is cheap on wide layers)"

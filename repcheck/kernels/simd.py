@@ -4,6 +4,7 @@ numba vectorises a loop with one running sum, but cannot keep a block of sums in
 which is what a matrix product needs to near the processor's limit.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,11 @@ def aligned_zeros(size: int, like: np.ndarray) -> np.ndarray:
     spare = np.zeros(size + VECTOR_BYTES, like.dtype)
     start = (-np.int64(spare.ctypes.data) % VECTOR_BYTES) // like.itemsize
     return spare[start : start + size]
+
+
+def element_pointer(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
+    """In LLVM: the address of element `index`, taking `pointer` as one to elements of `kind`."""
+    return builder.gep(builder.bitcast(pointer, kind.as_pointer()), [index], source_etype=kind)
 
 
 @intrinsic
@@ -62,14 +68,11 @@ def multiply_block(
     """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        place = partial(element_pointer, builder)
+
         def data(position: int) -> Any:
             array = context.make_array(signature.args[position])
             return array(context, builder, args[position]).data
-
-        def place(pointer: Any, index: Any, kind: Any) -> Any:
-            return builder.gep(
-                builder.bitcast(pointer, kind.as_pointer()), [index], source_etype=kind
-            )
 
         def load(pointer: Any, index: Any, kind: Any) -> Any:
             return builder.load(place(pointer, index, kind), align=1, typ=kind)

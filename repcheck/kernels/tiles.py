@@ -5,6 +5,7 @@ are whole vectors from chosen rows, and one of the two tiles is transposed in re
 twice the multiplications of the half sum, and is faster while strips of A and B stay in the cache.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ from numba import types
 from numba.core import cgutils
 
 from .compiled import jit, jit_sums
-from .simd import ROWS, VECTOR_BYTES, aligned_zeros, intrinsic, pointer_to
+from .simd import ROWS, VECTOR_BYTES, aligned_zeros, element_pointer, intrinsic, pointer_to
 from .threads import in_threads
 
 # The strips of A that share one pass over B.
@@ -54,10 +55,7 @@ def _crossed(
         lanes = VECTOR_BYTES * 8 // panel.dtype.bitwidth
         vector = ir.VectorType(context.get_value_type(panel.dtype), lanes)
         wide = ir.VectorType(ir.DoubleType(), lanes)
-
-        def place(pointer: Any, index: Any, kind: Any) -> Any:
-            start = builder.bitcast(pointer, kind.as_pointer())
-            return builder.gep(start, [index], source_etype=kind)
+        place = partial(element_pointer, builder)
 
         def tile(source: Any, rows: Any) -> list[Any]:
             chosen = (builder.load(place(rows, i64(r), i32), typ=i32) for r in range(lanes))
@@ -183,9 +181,7 @@ def contract_by_tiles(
     lanes = VECTOR_BYTES // a.itemsize
     blocks = -(-n // lanes)
     strips = min(blocks, max(1, _PANEL_BYTES // (n * VECTOR_BYTES)))
-    spare = np.empty(sets * blocks * (n + 1) * lanes + lanes, b.dtype)
-    packed = spare[-spare.ctypes.data % VECTOR_BYTES // b.itemsize :][: len(spare) - lanes]
-    packed = packed.reshape(sets, blocks, -1)
+    packed = aligned_zeros(sets * blocks * (n + 1) * lanes, b).reshape(sets, blocks, -1)
     in_threads(_pack_all, sets * blocks, n * lanes, b, packed, shortest=8)
     parts = np.empty((sets, -(-blocks // strips), blocks, draws))
     cost = 2 * lanes * strips * draws + 4 * n

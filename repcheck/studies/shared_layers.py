@@ -35,19 +35,20 @@ def refuse_shared_entries(
 
     for x, y in combinations(models, 2):
         pairs = _equal_layers(models[x], models[y])
-        if _differs(models[x], [a for a, _ in pairs]) and _differs(
-            models[y], [b for _, b in pairs]
-        ):
-            for a, b in pairs:
-                if unproven(x, a) or unproven(y, b):
-                    raise ValueError(
-                        f"{a!r} of {x} equals {b!r} of {y}, as labels or inputs would, and that "
-                        "alone gives the highest score: name the real layers with --layers "
-                        "(layers=), or give --layers '*' if the models do share this one"
-                    )
+        suspects = [(a, b) for a, b in pairs if unproven(x, a) or unproven(y, b)]
+        if not suspects:
+            continue
+        in_x, in_y = zip(*pairs, strict=True)
+        if _differs(models[x], in_x) and _differs(models[y], in_y):
+            a, b = suspects[0]
+            raise ValueError(
+                f"{a!r} of {x} equals {b!r} of {y}, as labels or inputs would, and that "
+                "alone gives the highest score: name the real layers with --layers "
+                "(layers=), or give --layers '*' if the models do share this one"
+            )
 
 
-def _differs(model: Activations, shared: list[str]) -> bool:
+def _differs(model: Activations, shared: tuple[str, ...]) -> bool:
     others = (layer for name, layer in model.layers.items() if name not in shared)
     return any((layer != layer[:1]).any() for layer in others)
 
